@@ -1,0 +1,12 @@
+"""A notebook-first course in deep reinforcement learning."""
+
+from importlib.metadata import version
+
+from rlcourse.api import load, pretrained, reference, train
+from rlcourse.errors import UsageError
+from rlcourse.training.callbacks import StopWhen
+from rlcourse.training.loop import Callback
+from rlcourse.training.run import Run
+
+__version__ = version("rlcourse")
+__all__ = ["Callback", "Run", "StopWhen", "UsageError", "load", "pretrained", "reference", "train"]

@@ -1,0 +1,139 @@
+"""What the loop and an agent say to each other."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from rlcourse.errors import UsageError, nearest
+from rlcourse.settings import Fraction, Settings
+
+
+class Decision(NamedTuple):
+    action: Any
+    hold: int = 1  # steps to keep this action for
+    carry: Any = None  # handed to the next `act` of this episode
+    extras: Any = None  # handed to `observe`
+
+
+class Step(NamedTuple):
+    """One environment step as the agent learns it: maybe clipped, maybe ended by a lost life."""
+
+    observation: Any
+    decision: Decision
+    reward: float
+    next_observation: Any
+    terminated: bool
+    truncated: bool
+    first: bool  # the environment was reset just before this step
+    held: int  # the place in the decision's hold, from 1
+
+
+@dataclass
+class Clock:
+    """Steps taken and whole games finished since the run began."""
+
+    step: int = 0
+    episode: int = 0
+
+
+class AgentConfig(Settings):
+    gamma: Fraction = 0.99
+    """The discount per step."""
+    eval_epsilon: Fraction = 0.0
+    """The chance of a random action in evaluation."""
+
+
+class Agent(ABC):
+    """An agent sees spaces and steps, never an environment. A subclass builds itself in `setup`."""
+
+    Config: ClassVar[type[AgentConfig]]
+
+    def __init__(
+        self,
+        config: Any,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        rng: np.random.Generator,
+        device: torch.device,
+        rules: Mapping[str, Callable] | None = None,
+        network: Callable | None = None,
+        optimizer: Callable | None = None,
+    ) -> None:
+        self.config, self.rng, self.device = config, rng, device
+        self.observation_space, self.action_space = observation_space, action_space
+        self.own_network, self.own_optimizer = network, optimizer
+        self.rules = self.default_rules()
+        for name, rule in (rules or {}).items():
+            if name not in self.rules:
+                raise UsageError(
+                    f"With this config, {type(self).__name__} would never call a rule named "
+                    f"'{name}'. {nearest(name, self.rules)} A rule may also need its switch, "
+                    "such as double or dueling, turned on."
+                )
+            self.rules[name] = rule
+        self.setup()
+
+    @abstractmethod
+    def default_rules(self) -> dict[str, Callable]:
+        """The rules that this agent calls under its config, by name."""
+
+    @abstractmethod
+    def setup(self) -> None:
+        """Refuse spaces that do not fit, and build tables or networks."""
+
+    @abstractmethod
+    def act(
+        self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
+    ) -> Decision:
+        """Choose an action. Changes nothing in the agent, so evaluation cannot disturb training."""
+
+    @abstractmethod
+    def observe(self, step: Step) -> None:
+        """Take in the outcome of one training step."""
+
+    @abstractmethod
+    def update(self, clock: Clock) -> dict[str, float]:
+        """Learn, if it is time to. Called once after every `observe`; returns metrics."""
+
+    @abstractmethod
+    def policy_state(self) -> dict[str, Any]:
+        """What acting needs: the small part of the state that people share."""
+
+    @abstractmethod
+    def load_policy_state(self, state: dict[str, Any]) -> None: ...
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""
+        return {**self.policy_state(), "rng": self.rng.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.load_policy_state(state)
+        self.rng.bit_generator.state = state["rng"]
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        """One value per action, for agents with discrete actions."""
+        raise UsageError(f"{type(self).__name__} has no value per action. Use value() instead.")
+
+    def value(self, observation: Any) -> float:
+        """The discounted return that the agent expects from here."""
+        return float(self.q_values(observation).max())
+
+    def memory_needed(self) -> dict[str, int]:
+        """The bytes that training will fill, by the config key that sets them."""
+        return {}
+
+
+def count_actions(agent: Agent) -> int:
+    """The number of actions, for an agent that takes a maximum over them."""
+    if not isinstance(agent.action_space, spaces.Discrete):
+        raise UsageError(
+            f"{type(agent).__name__} picks the best of a few actions, but this task's actions are "
+            f"{agent.action_space}. Choose a task with Discrete actions, such as CartPole-v1, or "
+            "wrap this one in gymnasium.wrappers.DiscretizeAction."
+        )
+    return int(agent.action_space.n)

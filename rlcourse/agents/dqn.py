@@ -1,0 +1,201 @@
+"""DQN (Mnih et al., 2015), with Double, Dueling and n-step returns as independent switches."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from rlcourse import rules
+from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
+from rlcourse.agents.descent import Descent, DescentConfig
+from rlcourse.errors import UsageError
+from rlcourse.memory import Batch, Replay
+from rlcourse.networks import Encoder, QNetwork, own_q_network, q_network
+from rlcourse.settings import Fraction
+
+
+class DQNConfig(DescentConfig):
+    double: bool = False
+    """Let the online network choose the next action, and the target network value it."""
+    dueling: bool = False
+    """Give the network separate streams for value and advantage."""
+    n_step: PositiveInt = 1
+    """Real rewards in each target before it bootstraps."""
+
+    convolutions: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] | Literal["auto"] = (
+        "auto"
+    )
+    """For images: a list of [filters, kernel, stride]. "auto" is the Nature trunk where it fits."""
+    hidden: tuple[PositiveInt, ...] = (512,)
+    """The widths of the dense layers, as a list."""
+    layer_norm: bool = False
+    """Put LayerNorm before each dense layer's ReLU."""
+    pixel_scale: PositiveFloat = 255.0
+    """Byte images are divided by this."""
+    center_pixels: bool = False
+    """Subtract each frame's mean from it, so that the background is near 0."""
+
+    replay_size: PositiveInt = 100_000
+    """Transitions kept. Each game's opening observation takes the room of `history` more."""
+    batch_size: PositiveInt = 32
+    """Transitions in each update."""
+    learning_starts: NonNegativeInt = 1_000
+    """Steps before the first update."""
+    update_every: PositiveInt = 4
+    """Steps between updates."""
+    target_every: PositiveInt = 1_000
+    """Steps between copies to the target network; 1 amounts to having none."""
+    loss: Literal["huber", "squared"] = "huber"
+    """ "huber" or "squared"."""
+    reduction: Literal["mean", "sum"] = "mean"
+    """How a batch's losses are combined: "mean" or "sum"."""
+
+    epsilon_start: Fraction = 1.0
+    """The chance of a random action at first."""
+    epsilon_end: Fraction = 0.01
+    """The chance of a random action once ε has fallen."""
+    epsilon_steps: NonNegativeInt = 10_000
+    """Steps over which ε falls."""
+    epsilon_delay: NonNegativeInt = 0
+    """Steps before ε starts to fall."""
+    random_steps: NonNegativeInt = 0
+    """Steps at the start in which every action is random, whatever ε's schedule says."""
+
+
+class DQN(Agent):
+    Config = DQNConfig
+    config: DQNConfig
+
+    def default_rules(self) -> dict[str, Callable]:
+        used: list[Callable] = [rules.td_loss, rules.epsilon_schedule]
+        used += [rules.double_target if self.config.double else rules.dqn_target]
+        used += [rules.dueling_q] if self.config.dueling else []
+        return {rule.__name__: rule for rule in used}
+
+    def setup(self) -> None:
+        self.actions = count_actions(self)
+        self.network = self.build_network().to(self.device).eval()
+        self.target_network = copy.deepcopy(self.network).requires_grad_(False)
+        self.epsilon = self.epsilon_at(0)
+        self.updates = 0
+
+    def act(
+        self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
+    ) -> Decision:
+        if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
+            return Decision(int(rng.integers(self.actions)))
+        return Decision(int(self.q_values(observation).argmax()))
+
+    def observe(self, step: Step) -> None:
+        self.replay.add(
+            step.observation,
+            step.decision.action,
+            step.reward,
+            step.next_observation,
+            step.terminated,
+            step.first,
+        )
+
+    def update(self, clock: Clock) -> dict[str, float]:
+        config, metrics = self.config, {}
+        if clock.step >= config.learning_starts and clock.step % config.update_every == 0:
+            metrics = self.learn(self.replay.sample(config.batch_size, self.rng), clock)
+        if clock.step % config.target_every == 0:
+            self.target_network.load_state_dict(self.network.state_dict())
+        self.epsilon = self.epsilon_at(clock.step)
+        return {"epsilon": self.epsilon, **metrics}
+
+    def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
+        """One gradient step that moves Q(s,a) towards the target y."""
+        target = self.target(batch)
+        q = self.network.train()(batch.observation).gather(1, batch.action[:, None])[:, 0]
+        self.network.eval()
+        losses = self.rules["td_loss"](q, target, self.config.loss == "huber")
+        loss = losses.sum() if self.config.reduction == "sum" else losses.mean()
+        self.updates += 1
+        return {**self.descent.step(loss, clock.step), "q": q.mean().item()}
+
+    @torch.no_grad()
+    def target(self, batch: Batch) -> Tensor:
+        outcome = batch.reward, batch.terminated, batch.discount
+        next_q = self.target_network(batch.next_observation)
+        if self.config.double:
+            next_q_online = self.network(batch.next_observation)
+            return self.rules["double_target"](*outcome, next_q, next_q_online)
+        return self.rules["dqn_target"](*outcome, next_q)
+
+    @torch.inference_mode()
+    def q_values(self, observation: Any) -> np.ndarray:
+        """One value per action. A batch of observations gives a row for each."""
+        batch, shape = np.asarray(observation), self.observation_space.shape
+        single = batch.shape == shape
+        if not single and batch.shape[1:] != shape:
+            raise UsageError(f"This agent's observations have shape {shape}, not {batch.shape}.")
+        inputs = torch.from_numpy(np.array(batch[None] if single else batch)).to(self.device)
+        q = self.network(inputs).cpu().numpy()
+        return q[0] if single else q
+
+    def epsilon_at(self, step: int) -> float:
+        config = self.config
+        if step < config.random_steps:
+            return 1.0
+        return self.rules["epsilon_schedule"](
+            step - config.epsilon_delay,
+            config.epsilon_start,
+            config.epsilon_end,
+            config.epsilon_steps,
+        )
+
+    def build_network(self) -> QNetwork:
+        config = self.config
+        encoder = Encoder(self.observation_space, config.pixel_scale, config.center_pixels)
+        if self.own_network:
+            return own_q_network(encoder, self.action_space, self.own_network, config.dueling)
+        convolutions = None if config.convolutions == "auto" else config.convolutions
+        dueling = self.rules.get("dueling_q")
+        return q_network(
+            encoder, self.actions, convolutions, config.hidden, config.layer_norm, dueling
+        )
+
+    # Replay and optimiser are built on first use: an agent loaded only to play needs neither.
+
+    @cached_property
+    def replay(self) -> Replay:
+        config, spaces = self.config, (self.observation_space, self.action_space)
+        return Replay(config.replay_size, *spaces, config.gamma, config.n_step, self.device)
+
+    @cached_property
+    def descent(self) -> Descent:
+        return Descent(self.network, self.config, self.own_optimizer)
+
+    def memory_needed(self) -> dict[str, int]:
+        spaces = self.observation_space, self.action_space
+        return {"replay_size": Replay.bytes_needed(self.config.replay_size, *spaces)}
+
+    def policy_state(self) -> dict[str, Any]:
+        network = self.network.state_dict()
+        return {"network": network, "epsilon": self.epsilon, "updates": self.updates}
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.target_network.load_state_dict(state["network"])
+        self.epsilon, self.updates = state["epsilon"], state["updates"]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            **super().state_dict(),
+            "target_network": self.target_network.state_dict(),
+            "optimizer": self.descent.state_dict(),
+            "replay": self.replay.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.target_network.load_state_dict(state["target_network"])
+        self.descent.load_state_dict(state["optimizer"])
+        self.replay.load_state_dict(state["replay"])

@@ -1,0 +1,97 @@
+"""Tabular Q-learning (Watkins, 1989)."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, NonNegativeInt, model_validator
+
+from rlcourse import rules
+from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step, count_actions
+from rlcourse.errors import UsageError
+from rlcourse.settings import Fraction
+
+
+class QLearningConfig(AgentConfig):
+    lr: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """α: the fraction of the way that a value moves towards its target."""
+    epsilon_decay: Literal["linear", "geometric", "constant"] = "linear"
+    """How ε falls: "linear", "geometric", or "constant" at epsilon_end."""
+    epsilon_start: Fraction = 1.0
+    """The chance of a random action in the first episode."""
+    epsilon_end: Fraction = 0.0
+    """The chance of a random action once ε has fallen."""
+    epsilon_episodes: NonNegativeInt = 10_000
+    """Episodes over which ε falls."""
+
+    @model_validator(mode="after")
+    def _geometric_needs_positive_ends(self) -> Self:
+        if self.epsilon_decay == "geometric" and not (self.epsilon_start and self.epsilon_end):
+            raise ValueError("A geometric ε never reaches 0. Set epsilon_end to 1e-6, say.")
+        return self
+
+
+class QLearning(Agent):
+    Config = QLearningConfig
+    config: QLearningConfig
+
+    def default_rules(self) -> dict[str, Callable]:
+        return {"q_update": rules.q_update, "epsilon_schedule": rules.epsilon_schedule}
+
+    def setup(self) -> None:
+        actions = count_actions(self)
+        if not isinstance(self.observation_space, spaces.Discrete):
+            raise UsageError(
+                "A table needs Discrete observations, but this task's are arrays of shape "
+                f"{self.observation_space.shape}. Use the preset 'dqn-cartpole' for vectors, "
+                "or 'dqn-pong' for images."
+            )
+        if self.own_network or self.own_optimizer:
+            raise UsageError("A table has no network or optimizer. Use the preset 'dqn-cartpole'.")
+        self.table = np.zeros((int(self.observation_space.n), actions))
+        self.epsilon = self.epsilon_at(0)
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        if not self.observation_space.contains(observation):
+            raise UsageError(f"{observation!r} is not one of the states {self.observation_space}.")
+        return self.table[observation].copy()
+
+    def act(
+        self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
+    ) -> Decision:
+        q = self.table[observation]
+        if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
+            return Decision(int(rng.integers(len(q))))
+        best = np.flatnonzero(q == q.max())
+        return Decision(int(best[rng.integers(len(best))]))  # a blank table must try everything
+
+    def observe(self, step: Step) -> None:
+        entry = step.observation, step.decision.action
+        self.table[entry] = self.last_q = self.rules["q_update"](
+            self.table[entry],
+            step.reward,
+            step.terminated,
+            self.table[step.next_observation].copy(),
+            self.config.gamma,
+            self.config.lr,
+        )
+
+    def update(self, clock: Clock) -> dict[str, float]:
+        self.epsilon = self.epsilon_at(clock.episode)
+        return {"epsilon": self.epsilon, "q": float(self.last_q)}
+
+    def epsilon_at(self, episode: int) -> float:
+        config, schedule = self.config, self.rules["epsilon_schedule"]
+        start, end = config.epsilon_start, config.epsilon_end
+        if config.epsilon_decay == "geometric":
+            return start * (end / start) ** schedule(episode, 0, 1, config.epsilon_episodes)
+        start = end if config.epsilon_decay == "constant" else start
+        return schedule(episode, start, end, config.epsilon_episodes)
+
+    def policy_state(self) -> dict[str, Any]:
+        return {"table": self.table, "epsilon": self.epsilon}
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        self.table[:] = state["table"]
+        self.epsilon = state["epsilon"]

@@ -1,0 +1,149 @@
+"""`train`, `load`, `pretrained` and `reference`: the ways to get a run."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import torch
+
+from rlcourse import presets
+from rlcourse.agents import Agent
+from rlcourse.envs import resolve_id
+from rlcourse.errors import UsageError, nearest
+from rlcourse.training.config import Config
+from rlcourse.training.folder import Folder
+from rlcourse.training.loop import Callback
+from rlcourse.training.parts import Parts
+from rlcourse.training.reporting import ProgressBar
+from rlcourse.training.run import Audience, Run
+
+ASSETS = Path(__file__).parent / "assets"
+OWN_TASK = "your own task"
+
+
+def train(
+    preset: str | Path,
+    *,
+    env: str | Callable[[], gym.Env] | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    out: str | Path | None = None,
+    config: Mapping[str, Any] | None = None,
+    device: str | torch.device = "auto",
+    rules: Mapping[str, Callable] | None = None,
+    network: Callable | None = None,
+    optimizer: Callable | None = None,
+    agent: type[Agent] | None = None,
+    callbacks: Sequence[Callback] = (),
+    progress: bool = True,
+) -> Run:
+    """Train a preset, or a TOML file of keys, and return the run.
+
+    Args:
+        env: A task's id, or a function that builds a task.
+        steps, episodes: The budget, in place of the preset's.
+        out: A new folder for the run. Without it, the run lasts until `run.save(folder)` or exit.
+        config: Keys that replace the preset's. `rlcourse presets NAME` explains each.
+        rules: Your versions of functions in `rlcourse.rules`, by name.
+        network: A function of (observation_space, action_space) that returns a torch module.
+            It gets batches of floats: pixels scaled, and Discrete states one-hot.
+        optimizer: A function of the parameters that returns a torch optimiser.
+        agent: A subclass of the preset's agent.
+        progress: A live curve in a notebook, and a progress bar elsewhere.
+    """
+    own_env = None if isinstance(env, str) else env
+    parts = Parts(own_env, network, optimizer, agent, rules or {})
+    if not isinstance(config, Mapping | None):
+        raise UsageError('config must be a dictionary, such as {"lr": 0.001}.')
+    name, layers = presets.find(preset)
+    named = {
+        "env": OWN_TASK if own_env else env,
+        "seed": seed,
+        "steps": steps,
+        "episodes": episodes,
+    }
+    named = {key: value for key, value in named.items() if value is not None}
+    settings = Config.build(
+        *layers, config or {}, named, agent_keys=agent.Config if agent else None
+    )
+    if not own_env:
+        settings = settings.replace({"env": resolve_id(settings.task.env)})
+    return Run.start(name, settings, parts, out, device, _audience(), callbacks, progress)
+
+
+def load(
+    folder: str | Path,
+    *,
+    best: bool = False,
+    snapshot: int | None = None,
+    device: str | torch.device = "auto",
+    env: Callable[[], gym.Env] | None = None,
+    rules: Mapping[str, Callable] | None = None,
+    network: Callable | None = None,
+    optimizer: Callable | None = None,
+    agent: type[Agent] | None = None,
+) -> Run:
+    """Open a run folder, with its latest agent, its `best` one, or the `snapshot` at a step.
+
+    Its curves always open. To use its agent, pass again any code of your own that `train` got.
+    """
+    if isinstance(env, str):
+        raise UsageError(f"A run keeps its task. To try another, use run.evaluate(env={env!r}).")
+    place, parts = Folder(folder), Parts(env, network, optimizer, agent, rules or {})
+    weights = place.best if best else None if snapshot is None else place.snapshot(snapshot)
+    run = Run(place, parts, device, _audience(), weights).open()
+    if weights and not weights.exists():
+        source = "evaluations (eval_episodes)" if best else "the multiples of snapshot_every"
+        raise UsageError(f"There is no {weights}. A run keeps such agents only at {source}.")
+    return run
+
+
+def pretrained(name: str, *, device: str | torch.device = "auto") -> Run:
+    """A trained agent that comes with the course, such as "dqn-pong"."""
+    return load(_asset("agents", name), device=device)
+
+
+def reference(name: str) -> list[Run]:
+    """The curves of many seeds that come with the course, such as "dqn-cartpole"."""
+    runs = [load(seed, device="cpu") for seed in _asset("curves", name).glob("seed-*")]
+    return sorted(runs, key=lambda run: run.config["seed"])
+
+
+def _asset(kind: str, name: str) -> Path:
+    shipped = {path.name: path for path in sorted((ASSETS / kind).glob("*/"))}
+    if presets.standard_name(name) not in shipped:
+        raise UsageError(f"The course has no '{name}' among its {kind}. {nearest(name, shipped)}")
+    return shipped[presets.standard_name(name)]
+
+
+def _audience() -> Audience:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return _Notebook() if hasattr(shell, "kernel") else _Terminal()
+
+
+class _Terminal:
+    def progress(self, preset: str, config: Config) -> Callback:
+        return ProgressBar(preset)
+
+    def interrupted(self, run: Run) -> None:
+        """Ctrl-C must end the whole program, and not just this run of several."""
+        run.keep()
+        raise KeyboardInterrupt(
+            f'Stopped and saved at step {run.step:,}. To go on: rlcourse resume "{run.folder}"'
+        )
+
+
+class _Notebook:
+    def progress(self, preset: str, config: Config) -> Callback:
+        from rlcourse.plots.live import LiveCurve
+
+        runs = reference(preset) if (ASSETS / "curves" / preset).is_dir() else []
+        comparable = [run for run in runs if run.config["env"] == config.task.env]
+        return LiveCurve(preset, comparable)
+
+    def interrupted(self, run: Run) -> None:
+        """The cell still gets its run, so that the rest of the lesson can use it."""
+        print(f"Stopped and saved at step {run.step:,}. To go on, call .resume() on this run.")

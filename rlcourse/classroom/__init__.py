@@ -1,0 +1,7 @@
+"""What lessons use to teach: live source, checks for exercises, and the probe tasks."""
+
+from rlcourse.classroom.checks import check
+from rlcourse.classroom.probing import probe
+from rlcourse.classroom.source import show_source
+
+__all__ = ["check", "probe", "show_source"]

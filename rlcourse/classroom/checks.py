@@ -1,0 +1,91 @@
+"""Checks a learner's rule against the package's, and names the mistake if it is a classic one."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlcourse import rules
+from rlcourse.classroom.exercises import EXERCISES, Exercise
+from rlcourse.errors import UsageError, nearest
+
+
+def check(rule: Callable, name: str | None = None) -> dict[str, Callable]:
+    """Say whether `rule` is right, and return what to pass as `train(rules=...)`.
+
+    That is `{name: rule}` if it is right, and otherwise `{}`, which trains with the package's rule.
+    `name` says which rule it is, if the function is called something else.
+    """
+    name = name or getattr(rule, "__name__", "")
+    if name not in EXERCISES:
+        raise UsageError(f"There is no exercise '{name}'. {nearest(name, EXERCISES)}")
+    if problem := diagnose(rule, name):
+        print(f"✗ {name}: {problem}\n  Until it passes, the lesson uses the package's version.")
+        return {}
+    print(f"✓ {name} is right. The lesson will train with your version.")
+    return {name: rule}
+
+
+def diagnose(rule: Callable, name: str) -> str | None:
+    """What is wrong with `rule`, or None if nothing is."""
+    exercise: Exercise = EXERCISES[name]
+    cases = exercise.cases()
+    inputs = copy.deepcopy(cases)
+    try:
+        answers = [rule(*arguments) for arguments in inputs]
+    except NotImplementedError:
+        return "not written yet."
+    except Exception as error:
+        return f"it raised {type(error).__name__}: {error}\n  {exercise.signature}"
+
+    def agrees_with(other: Callable) -> bool:
+        return all(
+            _close(answer, other(*case)) for answer, case in zip(answers, cases, strict=True)
+        )
+
+    for answer, case in zip(answers, cases, strict=True):
+        expected = getattr(rules, name)(*case)
+        if answer is None or answer is Ellipsis:
+            return "it returns nothing yet."
+        if not isinstance(answer, torch.Tensor if torch.is_tensor(expected) else float | np.number):
+            return f"it returns a {type(answer).__name__}. {exercise.signature}"
+        if np.shape(answer) != np.shape(expected):
+            return f"its result has shape {tuple(np.shape(answer))}. {exercise.signature}"
+    if not agrees_with(getattr(rules, name)):
+        mistakes = (message for message, wrong in exercise.mistakes.items() if agrees_with(wrong))
+        return next(mistakes, None) or _counterexample(name, cases, answers)
+    if not all(map(_close, sum(inputs, ()), sum(cases, ()))):
+        return "the result is right, but it changes its arguments. Use a = a + b, not a += b."
+    return _lost_gradient(rule, cases[0]) if exercise.differentiable else None
+
+
+def _close(a: Any, b: Any) -> bool:
+    a, b = (torch.as_tensor(value).detach().double() for value in (a, b))
+    return a.shape == b.shape and torch.allclose(a, b, atol=1e-5)
+
+
+def _counterexample(name: str, cases: list[tuple], answers: list[Any]) -> str:
+    right = getattr(rules, name)
+    case, answer = next(
+        pair for pair in zip(cases, answers, strict=True) if not _close(pair[1], right(*pair[0]))
+    )
+
+    def text(value: Any) -> str:
+        return str(np.round(torch.as_tensor(value).double().tolist(), 3).tolist())
+
+    arguments = zip(right.__code__.co_varnames, case, strict=False)
+    given = "".join(f"\n    {argument} = {text(value)}" for argument, value in arguments)
+    return f"given{given}\n  it returns {text(answer)}, and should return {text(right(*case))}."
+
+
+def _lost_gradient(rule: Callable, case: tuple) -> str | None:
+    inputs = [tensor.clone().requires_grad_() for tensor in case]
+    try:
+        torch.autograd.grad(rule(*inputs).sum(), inputs)
+    except RuntimeError:
+        return (
+            "the result is right, but no gradient gets through. Avoid detach(), item() and numpy."
+        )
+    return None

@@ -1,0 +1,122 @@
+"""For each rule that a lesson asks for: inputs to try it on, and its classic mistakes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from rlcourse.rules import double_target, dqn_target, q_update
+
+
+class Exercise(NamedTuple):
+    signature: str
+    cases: Callable[[], list[tuple]]
+    mistakes: dict[str, Callable]  # what to say, and the wrong rule that earns it
+    differentiable: bool = False
+
+
+def _target_cases(networks: int) -> list[tuple]:
+    reward, terminated = torch.tensor([1.0, -1.0, 0.5]), torch.tensor([0.0, 1.0, 0.0])
+    discount = torch.tensor([0.9, 0.8, 0.25])
+    next_q = torch.tensor([[2.0, 4.0], [3.0, 1.0], [-6.0, -2.0]])
+    next_q_online = torch.tensor([[7.0, 5.0], [0.0, 8.0], [-3.0, -1.0]])
+    small = (reward, terminated, discount, next_q, next_q_online)
+    generator = torch.Generator().manual_seed(0)
+    r, d, gamma = torch.rand(3, 8, generator=generator)
+    large = (r, d.round(), gamma, *torch.randn(2, 8, 5, generator=generator))
+    return [case[: 3 + networks] for case in (small, large)]
+
+
+PAST_TERMINAL = (
+    "your target bootstraps past a terminal state. When terminated, it is just the reward."
+)
+FLIPPED = (
+    "terminated is the wrong way round. The future counts when it is 0, so use 1 - terminated."
+)
+UNDISCOUNTED = "the next state's value is not discounted."
+LOST_REWARD = "the last step's reward is lost. Only the next state's value is zeroed at the end."
+MEAN = "you average the next actions' values. The target takes the best of them."
+
+EXERCISES = {
+    "q_update": Exercise(
+        "next_q is an array with a value per action, the rest are numbers, and so is the result.",
+        lambda: [
+            (0.5, 1.0, False, np.array([0.2, 0.8, -0.4]), 0.9, 0.25),
+            (0.3, -1.0, True, np.array([0.6, 0.1, 0.0]), 0.8, 0.1),
+            (-0.2, 0.0, False, np.array([-0.7, -0.9, -0.3]), 0.7, 0.6),
+        ],
+        {
+            PAST_TERMINAL: lambda q, r, d, n, g, a: q_update(q, r, False, n, g, a),
+            FLIPPED: lambda q, r, d, n, g, a: q_update(q, r, not d, n, g, a),
+            UNDISCOUNTED: lambda q, r, d, n, g, a: q_update(q, r, d, n, 1, a),
+            MEAN: lambda q, r, d, n, g, a: q_update(q, r, d, n.mean(), g, a),
+            "you return the target itself. Move q only a fraction alpha of the way to it.": (
+                lambda q, r, d, n, g, a: q_update(q, r, d, n, g, 1)
+            ),
+            "you add alpha × target. Add alpha × (target - q), or values grow without end.": (
+                lambda q, r, d, n, g, a: q + q_update(0, r, d, n, g, a)
+            ),
+            "you return the change in q. Return the new value: q plus that change.": (
+                lambda q, r, d, n, g, a: q_update(q, r, d, n, g, a) - q
+            ),
+        },
+    ),
+    "dqn_target": Exercise(
+        "next_q is a tensor of shape (B, A). The other arguments, and the result, have shape (B,).",
+        lambda: _target_cases(networks=1),
+        {
+            PAST_TERMINAL: lambda r, d, g, n: dqn_target(r, 0 * d, g, n),
+            FLIPPED: lambda r, d, g, n: dqn_target(r, 1 - d, g, n),
+            UNDISCOUNTED: lambda r, d, g, n: dqn_target(r, d, g**0, n),
+            LOST_REWARD: lambda r, d, g, n: dqn_target(r * (1 - d), d, g, n),
+            MEAN: lambda r, d, g, n: r + g * (1 - d) * n.mean(1),
+            "your maximum is over the whole batch. Take one per row, with dim=1.": (
+                lambda r, d, g, n: r + g * (1 - d) * n.max()
+            ),
+            "you use the index of the best action. The target needs its value.": (
+                lambda r, d, g, n: r + g * (1 - d) * n.argmax(1)
+            ),
+        },
+    ),
+    "double_target": Exercise(
+        "next_q and next_q_online are tensors of shape (B, A). The rest, and the result, are (B,).",
+        lambda: _target_cases(networks=2),
+        {
+            PAST_TERMINAL: lambda r, d, g, n, o: double_target(r, 0 * d, g, n, o),
+            FLIPPED: lambda r, d, g, n, o: double_target(r, 1 - d, g, n, o),
+            UNDISCOUNTED: lambda r, d, g, n, o: double_target(r, d, g**0, n, o),
+            "this is plain DQN: the target network both chooses and values the action.": (
+                lambda r, d, g, n, o: dqn_target(r, d, g, n)
+            ),
+            "the online network both chooses and values the action. Take the value from next_q.": (
+                lambda r, d, g, n, o: dqn_target(r, d, g, o)
+            ),
+            "the networks' roles are swapped. next_q_online chooses, and next_q gives the value.": (
+                lambda r, d, g, n, o: double_target(r, d, g, o, n)
+            ),
+        },
+    ),
+    "dueling_q": Exercise(
+        "value is a tensor of shape (B, 1). advantage, and the result, have shape (B, A).",
+        lambda: [
+            # Square, so that a mean without keepdim broadcasts silently and can be named.
+            (torch.tensor([[1.0], [-2.0]]), torch.tensor([[1.0, 3.0], [8.0, 2.0]])),
+            (torch.arange(3.0)[:, None], torch.arange(9.0).reshape(3, 3) ** 2),
+        ],
+        {
+            "the advantages are not centred. Subtract their mean over actions.": lambda v, a: v + a,
+            "your mean is over the whole batch, so a state's Q-values depend on its batch-mates. "
+            "Take one mean per row, with dim=1.": lambda v, a: v + a - a.mean(),
+            "your mean is over the batch (dim=0), so a state's Q-values depend on its batch-mates. "
+            "Take it over actions, with dim=1.": lambda v, a: v + a - a.mean(0),
+            "each row's mean is subtracted from a column. Use keepdim=True.": (
+                lambda v, a: v + a - a.mean(1)
+            ),
+            "you subtract the maximum. The paper tries that too, but settles on the mean.": (
+                lambda v, a: v + a - a.amax(1, keepdim=True)
+            ),
+        },
+        differentiable=True,
+    ),
+}

@@ -1,0 +1,58 @@
+"""Trains an agent on each probe task, and compares what it learned with the true values."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlcourse.api import train
+from rlcourse.envs.probes import PROBES, Probe
+
+TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class ProbeReport:
+    """Q-tables (state × action) by probe."""
+
+    true: dict[str, np.ndarray]
+    learned: dict[str, np.ndarray]
+
+    @property
+    def failed(self) -> list[str]:
+        return [
+            name
+            for name, true in self.true.items()
+            if not np.allclose(self.learned[name], true, rtol=0, atol=TOLERANCE)
+        ]
+
+    def __repr__(self) -> str:
+        lines = [f"  {'probe':<15} {'true Q(s, a)':<25} learned"]
+        for name, true in self.true.items():
+            row = (
+                " ".join(f"{q:5.2f}" for q in table.flat) for table in (true, self.learned[name])
+            )
+            lines += ["{} {:<15} {:<25} {}".format("✗" if name in self.failed else "✓", name, *row)]
+        if not self.failed:
+            return "\n".join([*lines, f"Every value is within {TOLERANCE} of the truth."])
+        first = PROBES[self.failed[0]]
+        return "\n".join(
+            [*lines, f"In {self.failed[0]}, {first.story}.", f"Check {first.suspect}."]
+        )
+
+
+def probe(
+    preset: str = "dqn-probe",
+    *,
+    rules: Mapping[str, Callable] | None = None,
+    config: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> ProbeReport:
+    """Run the probe tasks, simplest first. Further keywords are those of `train`."""
+    true, learned = {}, {}
+    for name in PROBES:
+        run = train(preset, env=name, rules=rules, config=config, progress=False, **options)
+        true[name] = Probe(name).optimal_q_values(run.config["gamma"])
+        learned[name] = np.array([run.agent.q_values(state) for state in range(len(true[name]))])
+    return ProbeReport(true, learned)

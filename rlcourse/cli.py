@@ -1,0 +1,163 @@
+"""The `rlcourse` command."""
+
+import ast
+import io
+import json
+import sys
+import time
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from rlcourse import api, doctor, presets
+from rlcourse.errors import UsageError
+from rlcourse.training.config import Config
+from rlcourse.training.run import Run
+
+app = typer.Typer(
+    help="Train and evaluate the course's agents.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def parse_value(text: str) -> Any:
+    """A value as people type it: in TOML, in Python, or as bare text."""
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text.strip())
+    return text.strip()
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    config = {}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, such as --set lr=0.001, not '{setting}'.")
+        config[key] = parse_value(value)
+    return config
+
+
+def _number(help: str) -> Any:
+    return Option(parser=lambda text: parse_value(str(text)), metavar="N", help=help)
+
+
+Steps = Annotated[Any, _number("The total budget in steps.")]
+Episodes = Annotated[Any, _number("The total budget in episodes.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Task = Annotated[str | None, Option(metavar="ID", help="Another task, such as Acrobot-v1.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a config key; repeatable.")
+]
+
+
+def _report(training: Callable[[], Run]) -> None:
+    try:
+        run = training()
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped at once. The last checkpoint is unharmed.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    print(repr(run).strip("<>"))
+    if len(run.evaluations):
+        print(f"Mean return in the last evaluation: {run.evaluations['return'][-1]:.2f}")
+    print(f"Saved in {run.folder}")
+
+
+@app.command()
+def train(
+    preset: Annotated[str, Argument(metavar="PRESET_OR_FILE")],
+    env: Task = None,
+    seed: Annotated[int | None, Option(help="The run's seed.")] = None,
+    steps: Steps = None,
+    episodes: Episodes = None,
+    out: Annotated[Path | None, Option(help="A new folder; by default, one in runs/.")] = None,
+    device: Device = "auto",
+    settings: Settings = None,
+) -> None:
+    """Train a preset, or a TOML file of config keys."""
+    out = out or Path("runs", f"{Path(preset).stem}-{time.strftime('%Y%m%d-%H%M%S')}")
+    budget, config = {"steps": steps, "episodes": episodes}, parse_settings(settings)
+    _report(
+        lambda: api.train(
+            preset, env=env, seed=seed, out=out, device=device, config=config, **budget
+        )
+    )
+
+
+@app.command()
+def resume(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    steps: Steps = None,
+    episodes: Episodes = None,
+    device: Device = "auto",
+) -> None:
+    """Go on with a run, to a new total or to its own budget."""
+    _report(lambda: api.load(folder, device=device).resume(steps, episodes=episodes))
+
+
+@app.command()
+def evaluate(
+    folder: Annotated[Path | None, Argument(metavar="[DIR]")] = None,
+    pretrained: Annotated[str | None, Option(metavar="NAME", help="A shipped agent.")] = None,
+    best: Annotated[bool, Option("--best", help="The run's best agent, not its latest.")] = False,
+    episodes: Annotated[Any, _number("Games to play; 10 by default.")] = None,
+    steps: Annotated[Any, _number("Steps to play, instead.")] = None,
+    seed: Annotated[int, Option(help="The games' seed.")] = 1000,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    video: Annotated[Path | None, Option(metavar="FILE", help="Film it to an MP4 file.")] = None,
+    render: Annotated[bool, Option("--render", help="Show it in a window.")] = False,
+    env: Task = None,
+    device: Device = "auto",
+    settings: Settings = None,
+) -> None:
+    """Play a trained agent and report its returns."""
+    if folder and not pretrained:
+        run = api.load(folder, best=best, device=device)
+    elif pretrained and not (folder or best):
+        run = api.pretrained(pretrained, device=device)
+    else:
+        raise UsageError("Give either a run folder (with --best if you like) or --pretrained NAME.")
+    config = parse_settings(settings)
+    result = run.evaluate(
+        episodes, seed, steps=steps, env=env, config=config, video=video, render=render
+    )
+    lists = {name: values.tolist() for name, values in asdict(result).items()}
+    print(json.dumps(lists) if as_json else result)
+
+
+@app.command("presets")
+def show_presets(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
+    """List the presets, or print one as a file that `train` accepts."""
+    if name:
+        print(Config.build(*presets.find(name)[1]).to_toml(), end="")
+        return
+    for preset, description in presets.descriptions().items():
+        print(f"{preset:<24} {description}")
+
+
+@app.command("doctor")
+def run_doctor() -> None:
+    """Check that this machine can run the course."""
+    if not doctor.doctor():
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")  # redirected output on Windows cannot hold ε
+    try:
+        app(prog_name="rlcourse")
+    except UsageError as error:
+        print(f"rlcourse: {error}", file=sys.stderr)
+        sys.exit(2)

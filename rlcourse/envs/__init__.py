@@ -1,0 +1,7 @@
+"""Tasks: `make` builds any of them in the form that agents expect."""
+
+from rlcourse.envs.config import TaskConfig
+from rlcourse.envs.factory import make
+from rlcourse.envs.names import resolve_id
+
+__all__ = ["TaskConfig", "make", "resolve_id"]

@@ -1,0 +1,65 @@
+"""The config keys that describe a task and its preprocessing."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import JsonValue, NonNegativeInt, PositiveInt, model_validator
+
+from rlcourse.settings import Fraction, Settings
+
+
+class TaskConfig(Settings):
+    env: str
+    """The Gymnasium id of the task."""
+    env_options: dict[str, JsonValue] = {}
+    """Keywords for the task's constructor, such as a grid's slip or an Atari game's mode."""
+    max_episode_steps: NonNegativeInt = 0
+    """A time limit that replaces the task's own; 0 keeps the task's own."""
+    history: PositiveInt = 4
+    """Frames in an image observation. Vectors and RAM are never stacked."""
+    clip_rewards: bool = False
+    """Learn from the sign of each reward. Reported returns stay unclipped."""
+    terminal_on_life_loss: bool = False
+    """Learn as if a lost life ended the episode. The game goes on, and is reported whole."""
+
+    observation: Literal["pixels", "ram"] = "pixels"
+    """Atari: "pixels" for the screen, or "ram" for the console's 128 bytes."""
+    screen_size: PositiveInt = 84
+    """Atari: the side of the square that the grey screen is shrunk to."""
+    crop: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
+    """Atari: rows cut from the [top, bottom] of the 210-row screen."""
+    frame_skip: PositiveInt = 4
+    """Atari: frames that each action is held for."""
+    sticky_actions: Fraction = 0.0
+    """Atari: the chance, on each frame, that the console repeats the previous action."""
+    noop_max: NonNegativeInt = 30
+    """Atari: a game starts with up to this many frames of doing nothing."""
+    fire_reset: bool = False
+    """Atari: press FIRE at the start of a game."""
+
+    @model_validator(mode="after")
+    def _crop_leaves_something(self) -> Self:
+        if sum(self.crop) >= 210:
+            raise ValueError(
+                f"crop = {list(self.crop)} leaves none of the 210 rows. It counts the rows to "
+                "remove from the top and the bottom, such as [34, 16]."
+            )
+        return self
+
+
+def describe_task(config: Mapping[str, Any]) -> str:
+    """Which task a run has, and which preprocessing is on."""
+    task = TaskConfig.model_construct(**config)
+    facts = []
+    if task.env.startswith("ALE/"):
+        pixels = f"{task.history} frames of {task.screen_size}×{task.screen_size}"
+        facts += [
+            "RAM" if task.observation == "ram" else pixels,
+            f"frame skip {task.frame_skip}",
+            f"sticky actions {task.sticky_actions:g}",
+            f"up to {task.noop_max} no-ops",
+            f"a lost life {'is' if task.terminal_on_life_loss else 'is not'} terminal",
+        ]
+    if facts or task.clip_rewards:
+        facts += ["rewards clipped" if task.clip_rewards else "rewards unclipped"]
+    return f"{task.env} ({', '.join(facts)})" if facts else task.env

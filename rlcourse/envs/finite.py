@@ -1,0 +1,57 @@
+"""Tasks small enough to list every outcome, and so to solve exactly."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from rlcourse.errors import UsageError
+
+
+class Outcome(NamedTuple):
+    next_state: int
+    reward: float = 0.0
+    terminated: bool = False
+    probability: float = 1.0
+
+
+class FiniteTask(gym.Env):
+    """`outcomes[state][action]` lists what can happen. A terminal state lists nothing."""
+
+    def __init__(
+        self, outcomes: Sequence[Sequence[Sequence[Outcome]]], starts: Sequence[int]
+    ) -> None:
+        self.outcomes, self.starts = outcomes, starts
+        self.observation_space = spaces.Discrete(len(outcomes))
+        self.action_space = spaces.Discrete(len(outcomes[0]))
+        self.state = starts[0]
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
+        super().reset(seed=seed)
+        self.state = self.starts[self.np_random.integers(len(self.starts))]
+        return self.state, {}
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
+        possible = self.outcomes[self.state][action]
+        if not possible:
+            raise UsageError("This episode has ended. Call reset() before the next step().")
+        chances = [outcome.probability for outcome in possible]
+        outcome = possible[self.np_random.choice(len(chances), p=chances) if chances[1:] else 0]
+        self.state = outcome.next_state
+        return self.state, outcome.reward, outcome.terminated, False, {}
+
+    def optimal_q_values(self, gamma: float) -> np.ndarray:
+        """Q*(s,a) by value iteration, without a time limit."""
+        q = np.zeros((len(self.outcomes), len(self.outcomes[0])))
+        for _ in range(10_000):
+            value = q.max(axis=1)
+            for state, action in np.ndindex(q.shape):
+                q[state, action] = sum(
+                    probability * (reward + gamma * (1 - terminated) * value[next_state])
+                    for next_state, reward, terminated, probability in self.outcomes[state][action]
+                )
+            if np.abs(q.max(axis=1) - value).max() < 1e-12:
+                return q
+        raise UsageError(f"The values do not settle with gamma = {gamma}. Use a smaller gamma.")

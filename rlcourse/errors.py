@@ -1,0 +1,27 @@
+"""The errors that a user can mend, and help with wording them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(ValueError):
+    """A wrong call or input. The message names the cause and the mend."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback through the package.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class DivergedError(UsageError):
+    """Training met a number that is not finite."""
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice most like `name`, or a few choices if none is close."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55):
+        return f"Did you mean '{by_lower[close[0]]}'?"
+    if len(by_lower) <= 8:
+        return f"Choose from: {', '.join(by_lower.values())}."
+    closest = difflib.get_close_matches(name.lower(), by_lower, n=3, cutoff=0)
+    return f"The nearest are: {', '.join(by_lower[choice] for choice in closest)}."

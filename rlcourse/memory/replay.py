@@ -1,0 +1,149 @@
+"""Uniform replay that stores each frame once."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor
+
+from rlcourse.errors import UsageError
+from rlcourse.rules import n_step_return
+
+
+class Batch(NamedTuple):
+    """Transitions of m ≤ n steps each: `reward` is their discounted sum and `discount` is γ^m."""
+
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    terminated: Tensor
+    discount: Tensor
+    next_observation: Tensor
+
+
+def _layout(observation_space: spaces.Space, action_space: spaces.Space) -> dict[str, tuple]:
+    """The shape and type of each column of one slot."""
+    shape = observation_space.shape or ()
+    return {
+        "frames": (shape[1:] if len(shape) > 1 else shape, observation_space.dtype),
+        "actions": (action_space.shape or (), action_space.dtype),
+        "rewards": ((), np.float32),
+        "terminated": ((), bool),
+        "continues": ((), bool),  # the next slot holds this episode's next transition
+        "usable": ((), bool),  # a transition starts here, and none of its frames is overwritten
+    }
+
+
+class Replay:
+    """A ring of slots. A slot holds one frame, and the transition that starts from it.
+
+    An image observation is a stack of `history` frames, and is rebuilt from neighbouring slots.
+    Each game first writes its whole opening stack, so no stack reaches into another game.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        gamma: float,
+        n_step: int = 1,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        shape = observation_space.shape or ()
+        self.stacked = len(shape) > 1
+        self.history = shape[0] if self.stacked else 1
+        self.gamma, self.n_step, self.device = gamma, n_step, device
+        self.slots = size + self.history
+        self.written = 0
+        self.columns = {
+            name: np.zeros((self.slots, *shape), dtype)
+            for name, (shape, dtype) in _layout(observation_space, action_space).items()
+        }
+
+    @staticmethod
+    def bytes_needed(size: int, observation_space: spaces.Space, action_space: spaces.Space) -> int:
+        columns = _layout(observation_space, action_space).values()
+        return size * sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns)
+
+    def __len__(self) -> int:
+        """The number of transitions that can be sampled."""
+        return int(self.columns["usable"].sum())
+
+    def add(
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        first: bool,
+    ) -> int:
+        """Store a transition, and return its slot. `first` marks the first step after a reset."""
+        columns = self.columns
+        if first or not self.written:
+            for frame in observation if self.stacked else [observation]:
+                self._write(frame)
+        else:
+            previous = (self.written - 2) % self.slots
+            columns["continues"][previous] = not columns["terminated"][previous]
+        slot = (self.written - 1) % self.slots
+        columns["actions"][slot] = action
+        columns["rewards"][slot] = reward
+        columns["terminated"][slot] = terminated
+        columns["usable"][slot] = True
+        self._write(next_observation[-1] if self.stacked else next_observation)
+        return slot
+
+    def _write(self, frame: Any) -> None:
+        slot = self.written % self.slots
+        self.columns["frames"][slot] = frame
+        self.columns["continues"][slot] = self.columns["usable"][slot] = False
+        self.columns["usable"][(slot + self.history - 1) % self.slots] = False  # lost its oldest
+        self.written += 1
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The slots of `count` transitions, uniformly and with replacement."""
+        if not self.written:
+            raise UsageError("The replay is empty. Add a transition before sampling.")
+        slots = np.empty(0, np.int64)
+        while len(slots) < count:
+            candidates = rng.integers(min(self.written, self.slots), size=2 * count)
+            slots = np.concatenate([slots, candidates[self.columns["usable"][candidates]]])
+        return slots[:count]
+
+    def batch(self, slots: np.ndarray) -> Batch:
+        """The n-step transitions from `slots`, cut short at an episode's end or the newest step."""
+        columns = self.columns
+        window = (slots[:, None] + np.arange(self.n_step)) % self.slots
+        lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
+        last = (slots + lengths - 1) % self.slots
+        arrays = (
+            self._observations(slots),
+            columns["actions"][slots],
+            n_step_return(columns["rewards"][window], lengths, self.gamma).astype(np.float32),
+            columns["terminated"][last].astype(np.float32),
+            (self.gamma**lengths).astype(np.float32),
+            self._observations(last + 1),
+        )
+        return Batch(*(torch.from_numpy(array).to(self.device) for array in arrays))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
+        return self.batch(self.draw(count, rng))
+
+    def _observations(self, slots: np.ndarray) -> np.ndarray:
+        if self.stacked:
+            slots = slots[:, None] + np.arange(1 - self.history, 1)
+        return self.columns["frames"][slots % self.slots]
+
+    def state_dict(self) -> dict[str, Any]:
+        filled = {name: column[: self.written] for name, column in self.columns.items()}
+        return {"written": self.written, **filled}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.written = state["written"]
+        for name, column in self.columns.items():
+            column[: self.written] = state[name]
+        self.columns["usable"][self.written :] = False

@@ -1,0 +1,147 @@
+"""Networks: observations are encoded as floats, pass through a trunk, and end in a head."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from rlcourse.errors import UsageError
+
+Convolutions = Sequence[tuple[int, int, int]]  # filters, kernel size, stride
+
+NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+SMALLEST_NATURE_IMAGE = 36
+
+
+class Encoder(nn.Module):
+    """Stored observations to floats. Acting and learning share it, so they scale pixels alike."""
+
+    def __init__(self, space: spaces.Space, pixel_scale: float, center_pixels: bool) -> None:
+        super().__init__()
+        self.states, self.scale, self.center = 0, 1.0, False
+        shape = space.shape or ()
+        if isinstance(space, spaces.Discrete):
+            self.states = int(space.n)
+            shape = (self.states,)
+        elif isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:
+            self.scale = pixel_scale if len(shape) > 1 else 255.0
+        if len(shape) > 1:
+            self.center = center_pixels
+            shape = (math.prod(shape[:-2]), *shape[-2:])
+        self.output_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        if self.states:
+            return nn.functional.one_hot(observations.long(), self.states).float()
+        x = observations.float()
+        if self.center:
+            x = x - x.mean(dim=(-2, -1), keepdim=True)
+        if self.scale != 1:
+            x = x / self.scale
+        return x.flatten(1, -3) if x.ndim > 2 else x  # history × colours become the channels
+
+
+def convolutional_trunk(
+    shape: Sequence[int], convolutions: Convolutions | None
+) -> tuple[nn.Sequential, int]:
+    """Convolutions with ReLUs, flattened, and the size of their output. Vectors pass through."""
+    if len(shape) == 1:
+        return nn.Sequential(), shape[0]
+    channels, height, width = shape
+    if convolutions is None:
+        side = min(height, width)
+        small = ((16, min(3, side), 1),)
+        convolutions = NATURE_CONVOLUTIONS if side >= SMALLEST_NATURE_IMAGE else small
+    layers: list[nn.Module] = []
+    for filters, kernel, stride in convolutions:
+        if kernel > min(height, width):
+            raise UsageError(
+                f"A {shape[1]}×{shape[2]} image is too small for the convolutions "
+                f"{[list(layer) for layer in convolutions]}. Set convolutions to 'auto', "
+                "or use smaller kernels and strides."
+            )
+        layers += [nn.Conv2d(channels, filters, kernel, stride), nn.ReLU(inplace=True)]
+        channels = filters
+        height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+    return nn.Sequential(*layers, nn.Flatten()), channels * height * width
+
+
+def dense_layers(inputs: int, widths: Sequence[int], layer_norm: bool) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for width in widths:
+        norm = [nn.LayerNorm(width)] if layer_norm else []
+        layers += [nn.Linear(inputs, width), *norm, nn.ReLU()]
+        inputs = width
+    return layers
+
+
+class DuelingHead(nn.Module):
+    """Two streams on the same features: one for V(s) and one for A(s,·)."""
+
+    def __init__(self, value: nn.Module, advantage: nn.Module, combine: Callable) -> None:
+        super().__init__()
+        self.value, self.advantage, self.combine = value, advantage, combine
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.combine(self.value(features), self.advantage(features))
+
+
+class QNetwork(nn.Module):
+    """Observations in, one value per action out."""
+
+    def __init__(self, encoder: Encoder, trunk: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.encoder, self.trunk, self.head = encoder, trunk, head
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.head(self.trunk(self.encoder(observations)))
+
+
+def q_network(
+    encoder: Encoder,
+    actions: int,
+    convolutions: Convolutions | None,
+    hidden: Sequence[int],
+    layer_norm: bool,
+    dueling: Callable | None,
+) -> QNetwork:
+    """The head starts at the last hidden layer, so that each dueling stream has one of its own."""
+    trunk, features = convolutional_trunk(encoder.output_space.shape, convolutions)
+    trunk.extend(dense_layers(features, hidden[:-1], layer_norm))
+    sizes = [features, *hidden]
+
+    def stream(outputs: int) -> nn.Module:
+        last_hidden = dense_layers(sizes[-2], hidden[-1:], layer_norm) if hidden else []
+        return nn.Sequential(*last_hidden, nn.Linear(sizes[-1], outputs))
+
+    head = DuelingHead(stream(1), stream(actions), dueling) if dueling else stream(actions)
+    for layer in trunk:
+        if isinstance(layer, nn.Conv2d):  # the faster layout on a CPU
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    return QNetwork(encoder, trunk, head)
+
+
+def own_q_network(
+    encoder: Encoder, action_space: spaces.Space, build: Callable, dueling: bool
+) -> QNetwork:
+    """A learner's network behind the encoder, tried once so that a misfit shows before training."""
+    if dueling:
+        raise UsageError(
+            "dueling shapes the built-in network. With your own, set dueling to false."
+        )
+    head = build(encoder.output_space, action_space)
+    given, wanted = (2, *encoder.output_space.shape), (2, spaces.flatdim(action_space))
+    try:
+        with torch.no_grad():
+            outcome = f"it returned shape {tuple(head.cpu().eval()(torch.zeros(given)).shape)}"
+    except (AttributeError, RuntimeError) as error:
+        outcome = f"it failed with: {error}"
+    if not outcome.endswith(f"shape {wanted}"):
+        raise UsageError(
+            f"Your network must be a torch.nn.Module that maps a batch of shape {given} to "
+            f"Q-values of shape {wanted}, but {outcome}."
+        )
+    return QNetwork(encoder, nn.Identity(), head)

@@ -1,0 +1,207 @@
+"""Views of one played episode."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from rlcourse import envs
+from rlcourse.errors import UsageError
+from rlcourse.plots.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    Explorer,
+    Picture,
+    new_figure,
+    slider,
+)
+from rlcourse.plots.saliency import q_change_when_erased
+from rlcourse.rules import discounted_returns
+from rlcourse.training.evaluation import Episode
+from rlcourse.training.run import Run
+
+
+def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Picture:
+    """The start of an episode as an animated PNG, which needs no display, codec or kernel."""
+    if not episode.frames:
+        raise UsageError(
+            'This episode has no pictures. Build its task with render_mode="rgb_array".'
+        )
+    stride = max(1, round(episode.frames_per_second / 15))
+    images = [Image.fromarray(frame) for frame in episode.frames[::stride][:most_frames]]
+    size = round(images[0].width * height / images[0].height), height
+    images = [image.resize(size, Image.Resampling.NEAREST) for image in images]
+    file, duration = io.BytesIO(), 1000 * stride / episode.frames_per_second
+    images[0].save(file, "png", save_all=True, append_images=images[1:], duration=duration, loop=0)
+    return Picture(file.getvalue(), f"An episode with return {episode.score:g}")
+
+
+def preprocessing(run: Run, steps: int = 60) -> Picture:
+    """Each stage between an Atari screen and the observation, `steps` into one of `run`'s games."""
+    from rlcourse.envs.atari import preprocessing_stages
+
+    task = envs.TaskConfig(**{key: run.config[key] for key in envs.TaskConfig.model_fields})
+    if not task.env.startswith("ALE/") or task.observation != "pixels":
+        raise UsageError("preprocessing needs a run on Atari pixels, such as the agent 'dqn-pong'.")
+    env = envs.make(task)
+    observation, _ = env.reset(seed=0)
+    for _ in range(steps):
+        observation = env.step(int(run.agent.q_values(observation).argmax()))[0]
+    previous, latest = env.get_wrapper_attr("screens")
+    stages = preprocessing_stages(previous, latest, task)
+    pictures = {
+        "1. The screen": np.asarray(env.render()),
+        "2. Grey": latest,
+        "3. Max of 2 frames": stages["pooled"],
+        "4. Cropped": stages["cropped"],
+        "5. Shrunk": stages["shrunk"],
+    }
+    ages = range(len(observation) - 1, -1, -1)
+    stack = {f"t − {age}" if age else "t": observation[-1 - age] for age in ages}
+    figure, _ = new_figure(9.5, 5.2, ".")
+    top, bottom = figure.subfigures(2, 1)
+    bottom.suptitle(f"6. The observation: a stack of the last {len(stack)} steps' frames")
+    for row, images in ((top, pictures), (bottom, stack)):
+        for ax, (title, image) in zip(
+            row.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True
+        ):
+            ax.imshow(image, cmap="gray", vmin=0, vmax=255)
+            ax.set(xticks=[], yticks=[], xlabel=" × ".join(map(str, image.shape)))
+            ax.set_title(title, fontsize=10)
+    return Picture(figure, "The stages of Atari preprocessing")
+
+
+def _all_q_values(episode: Episode) -> np.ndarray:
+    return np.array([episode.agent.q_values(step.observation) for step in episode.steps])
+
+
+def _mark_rewards(ax: Any, rewards: np.ndarray) -> None:
+    if np.count_nonzero(rewards) > len(rewards) / 2:
+        return  # a mark on every step would say nothing
+    for sign, marker, colour, name in ((1, "^", GREEN, "reward"), (-1, "v", RED, "penalty")):
+        if len(steps := np.flatnonzero(sign * rewards > 0)):
+            along_the_top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            ax.plot(steps, np.ones(len(steps)), marker, color=colour, label=name, **along_the_top)
+
+
+def _trace(ax: Any, values: np.ndarray, label: str, rewards: np.ndarray) -> Any:
+    """Draws a value over time, and returns the line that marks the chosen step."""
+    ax.plot(values, color=BLUE, linewidth=1.2)
+    ax.set(xlabel="step", ylabel=label, xlim=(0, len(values)))
+    _mark_rewards(ax, rewards)
+    return ax.axvline(0, color="k", linewidth=1)
+
+
+def _heat_over_frame(ax: Any, title: str) -> Callable[[np.ndarray, np.ndarray], None]:
+    """Returns a function that shows an observation's last frame, glowing where `heat` is high."""
+    shown = ax.imshow(np.zeros((1, 1, 3)))
+    ax.set(xticks=[], yticks=[])
+    ax.set_title(title, fontsize=10)
+
+    def show(observation: np.ndarray, heat: np.ndarray) -> None:
+        frame = observation[-1].reshape(-1, *heat.shape).mean(axis=0)
+        grey = ((frame - frame.min()) / (np.ptp(frame) or 1))[..., None]
+        glow = (heat / (heat.max() or 1))[..., None] * np.array([1.0, 0.45, 0.0])
+        shown.set_data(np.clip(0.1 + 0.9 * grey + 0.9 * glow * (1 - grey), 0, 1))
+        ax.set_xlabel(f"brightest: a change of {heat.max():.2f}", fontsize=9)
+
+    return show
+
+
+def _action_bars(
+    ax: Any, episode: Episode, values: np.ndarray, label: str
+) -> Callable[[int], None]:
+    """Returns a function that shows step t's values, with the action taken in orange."""
+    names = episode.action_names or [f"action {a}" for a in range(values.shape[1])]
+    bars = ax.barh([name.lower() for name in names], values[0])
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.set(xlabel=label, xlim=(min(values.min(), 0) - 0.01, max(values.max(), 0) + 0.01))
+    ax.set_title("Orange: the action taken", fontsize=10)
+    ax.invert_yaxis()
+
+    def show(t: int) -> None:
+        for action, bar in enumerate(bars):
+            taken = action == episode.steps[t].decision.action
+            bar.set(width=values[t, action], color=ORANGE if taken else BLUE)
+
+    return show
+
+
+def _step_slider(q: np.ndarray) -> Any:
+    """Starts at the step where the choice of action matters most."""
+    return slider("step", int(np.ptp(q, axis=1).argmax()), 0, len(q) - 1)
+
+
+def q_explorer(episode: Episode) -> Explorer:
+    """Scrub through an episode beside its Q-values, its value trace and, for images, saliency."""
+    q, pixels = _all_q_values(episode), np.ndim(episode.steps[0].observation) > 1
+    top = "f" * bool(episode.frames) + "s" * pixels + "q"
+    figure, axes = new_figure(9.5, 5.2, f"{top};{'v' * len(top)}", height_ratios=[2, 1])
+    if episode.frames:
+        screen = axes["f"].imshow(episode.frames[0])
+        axes["f"].set_title("The task", fontsize=10)
+        axes["f"].axis("off")
+    if pixels:
+        show_heat = _heat_over_frame(axes["s"], "The agent's view, with saliency")
+    show_bars = _action_bars(axes["q"], episode, q, "Q(s, a)")
+    cursor = _trace(axes["v"], q.max(axis=1), "value: max Q(s, ·)", episode.rewards)
+
+    def update(t: int) -> None:
+        if episode.frames:
+            screen.set_data(episode.frames[t])
+        if pixels:
+            observation = episode.steps[t].observation
+            change = q_change_when_erased(episode.agent, observation)
+            show_heat(observation, np.abs(change).max(axis=-1))
+        show_bars(t)
+        cursor.set_xdata([t, t])
+
+    return Explorer(figure, update, "Q-values through an episode", t=_step_slider(q))
+
+
+def streams(episode: Episode) -> Explorer:
+    """A dueling agent's value and advantage streams through an episode, and what each looks at."""
+    if not getattr(episode.agent.config, "dueling", False) or np.ndim(episode.observations) < 3:
+        raise UsageError("streams needs a dueling agent on images, such as the agent 'dqn-pong'.")
+    q = _all_q_values(episode)
+    value = q.mean(axis=1)  # the advantages are centred, so this is the value stream's output
+    advantage = q - value[:, None]
+    figure, axes = new_figure(9.5, 6.2, "vab;VVV;AAA", height_ratios=[2.2, 1, 1])
+    show_value = _heat_over_frame(axes["v"], "What the value stream uses")
+    show_advantage = _heat_over_frame(axes["a"], "What the advantage stream uses")
+    show_bars = _action_bars(axes["b"], episode, advantage, "centred advantage A(s, a)")
+    cursors = [
+        _trace(axes["V"], value, "V(s)", episode.rewards),
+        _trace(axes["A"], np.ptp(advantage, axis=1), "max A − min A", episode.rewards),
+    ]
+
+    def update(t: int) -> None:
+        observation = episode.steps[t].observation
+        change = q_change_when_erased(episode.agent, observation)
+        value_change = change.mean(axis=-1, keepdims=True)
+        show_value(observation, np.abs(value_change[..., 0]))
+        show_advantage(observation, np.abs(change - value_change).max(axis=-1))
+        show_bars(t)
+        for cursor in cursors:
+            cursor.set_xdata([t, t])
+
+    return Explorer(figure, update, "Value and advantage through an episode", t=_step_slider(q))
+
+
+def value_against_return(episode: Episode) -> Picture:
+    """At each step, the return that the agent expected and the one that then followed."""
+    predicted = _all_q_values(episode).max(axis=1)
+    obtained = discounted_returns(episode.rewards, episode.agent.config.gamma)
+    figure, axes = new_figure(9.5, 3.2)
+    ax = axes["a"]
+    ax.plot(predicted, color=ORANGE, linewidth=1.2, label=f"predicted: mean {predicted.mean():.2f}")
+    ax.plot(obtained, color=BLUE, linewidth=1.2, label=f"obtained: mean {obtained.mean():.2f}")
+    _mark_rewards(ax, episode.rewards)
+    ax.set(xlabel="step", ylabel="discounted return", xlim=(0, len(obtained)))
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return Picture(figure, "Predicted and obtained returns through an episode")

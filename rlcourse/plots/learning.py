@@ -1,0 +1,172 @@
+"""Learning curves and final scores, over seeds."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import EngFormatter
+
+from rlcourse.errors import UsageError, nearest
+from rlcourse.plots.canvas import BLUE, COLOURS, GREY, ORANGE, Picture, new_figure
+from rlcourse.training.run import Run
+from rlcourse.training.statistics import mean_interval, running_mean
+from rlcourse.training.table import Table, Tables
+
+Groups = Mapping[str, Run | Sequence[Run]]
+
+X_LABELS = {"step": "environment steps", "episode": "episodes", "seconds": "seconds of training"}
+Y_LABELS = {
+    "return": "return per episode",
+    "length": "steps per episode",
+    "q": "mean Q of the trained actions",
+    "predicted": "predicted value of the first state",
+    "discounted": "discounted return from the first state",
+    "heldout_q": "mean max Q on held-out states",
+}
+
+
+def smoothing_window(tables: Sequence[Table]) -> int:
+    return max(3, min(map(len, tables)) // 30)
+
+
+def draw_seeds(
+    ax: Any,
+    tables: Sequence[Table],
+    column: str,
+    x: str,
+    window: int,
+    colour: str,
+    label: str,
+    each_seed: bool = False,
+) -> None:
+    """One seed as a line; several as their median, over a band from the lowest to the highest."""
+    lines = []
+    for table in tables:
+        known = ~np.isnan(table[column])
+        if not known.any():
+            raise UsageError(f"{table.path} has no '{column}' values yet. Train for longer.")
+        lines.append((table[x][known], running_mean(table[column][known], window)))
+    if len(lines) == 1:
+        ax.plot(*lines[0], color=colour, label=label)
+        return
+    grid = np.linspace(min(xs[0] for xs, _ in lines), max(xs[-1] for xs, _ in lines), 200)
+    values = np.array([np.interp(grid, xs, ys) for xs, ys in lines])
+    if each_seed:
+        ax.plot(grid, values.T, color=colour, linewidth=0.8, alpha=0.55)
+    else:
+        ax.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.16, linewidth=0)
+    label = f"{label} ({len(lines)} seeds)"
+    ax.plot(grid, np.median(values, axis=0), color=colour, linewidth=2.2, label=label)
+
+
+def label_axes(ax: Any, x: str, column: str, window: int = 1) -> None:
+    smoothed = f", mean of last {window}" if window > 1 else ""
+    ax.set(xlabel=X_LABELS.get(x, x), ylabel=Y_LABELS.get(column, column) + smoothed)
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.grid(alpha=0.25)
+
+
+def _as_lists(groups: Groups | Run | Sequence[Run]) -> dict[str, Sequence[Run]]:
+    if not isinstance(groups, Mapping):
+        groups = {(groups if isinstance(groups, Run) else groups[0]).preset: groups}
+    return {label: [runs] if isinstance(runs, Run) else runs for label, runs in groups.items()}
+
+
+def curves(
+    groups: Groups | Run | Sequence[Run],
+    column: str = "return",
+    *,
+    table: str = "episodes",
+    x: str = "step",
+    each_seed: bool = False,
+    panels: bool = False,
+) -> Picture:
+    """A column of `episodes`, `evaluations` or `metrics`, for labelled runs or lists of runs.
+
+    A list is drawn as its median over a band that spans all its seeds, or over `each_seed`.
+    `panels` gives each label a panel of its own.
+    """
+    if table not in Tables._fields:
+        raise UsageError(f"A run has no table '{table}'. {nearest(table, Tables._fields)}")
+    tables = {
+        label: [getattr(run, table) for run in runs] for label, runs in _as_lists(groups).items()
+    }
+    window = (
+        smoothing_window([t for ts in tables.values() for t in ts]) if table == "episodes" else 1
+    )
+    places = list(tables) if panels else ["a"]
+    figure, axes = new_figure(9.5 if panels else 7.5, 3.8, [places], sharey=True)
+    for (label, seeds), colour in zip(tables.items(), cycle(COLOURS)):
+        ax = axes[label if panels else "a"]
+        draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
+    for ax in axes.values():
+        label_axes(ax, x, column, window)
+        ax.label_outer()
+        if panels:
+            ax.set_title(ax.get_legend_handles_labels()[1][0], fontsize=10)
+        else:
+            ax.legend()
+    return Picture(figure, f"Curves of {column} for {', '.join(tables)}")
+
+
+def scores(groups: Groups, column: str = "return") -> Picture:
+    """Each seed's last evaluation as a dot, and their mean with a 95% bootstrap interval."""
+    lists = _as_lists(groups)
+    figure, axes = new_figure(8, 1.2 + 0.5 * len(lists))
+    ax, labels = axes["a"], []
+    for row, (label, runs) in enumerate(lists.items()):
+        if not all(len(run.evaluations) for run in runs):
+            raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
+        values = np.array([run.evaluations[column][-1] for run in runs])
+        mean, low, high = mean_interval(values)
+        spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
+        dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
+        bar = ax.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="D", color="k", ms=5)
+        labels.append(f"{label}\nmean {mean:.0f} of {len(values)} seeds")
+    ax.set_yticks(range(len(labels)), labels, fontsize=9)
+    ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
+    ax.invert_yaxis()
+    ax.grid(axis="x", alpha=0.25)
+    names = ["one seed", "mean, with 95% interval"]
+    figure.legend([dots, bar], names, loc="outside upper right", ncols=2, frameon=False)
+    return Picture(figure, f"Final scores of {', '.join(lists)}")
+
+
+def evaluations(run: Run) -> Picture:
+    """One run's evaluations: the spread of their returns, and the agent's values beside the truth."""
+    table = run.evaluations
+    if not len(table):
+        raise UsageError("This run was never evaluated. Train with eval_every and eval_episodes.")
+    figure, axes = new_figure(9.5, 3.6, "rq")
+    step, mean, std = table["step"], table["return"], table["return_std"]
+    left, right = axes["r"], axes["q"]
+    left.plot(step, mean, ".-", color=BLUE, label="mean")
+    left.fill_between(step, mean - std, mean + std, color=BLUE, alpha=0.16, lw=0, label="± std")
+    left.plot(step, table["return_median"], "--", color=ORANGE, label="median")
+    left.plot(step, table["return_min"], ":", color=GREY, label="min and max")
+    left.plot(step, table["return_max"], ":", color=GREY)
+    for column, colour in zip(("predicted", "discounted", "heldout_q"), COLOURS, strict=False):
+        if column in table.columns:
+            right.plot(step, table[column], ".-", color=colour, label=Y_LABELS[column])
+    for ax, quantity in ((left, "return"), (right, "value")):
+        label_axes(ax, "step", quantity)
+        ax.legend(fontsize=9)
+    return Picture(figure, f"Evaluations of {run.preset}")
+
+
+def predicted_against_true(groups: Groups) -> Picture:
+    """For each label, what its agents expected from the first state, and what they then got."""
+    lists = _as_lists(groups)
+    figure, axes = new_figure(9.5, 3.8, [list(lists)], sharey=True)
+    for label, runs in lists.items():
+        ax, tables = axes[label], [run.evaluations for run in runs]
+        draw_seeds(ax, tables, "predicted", "step", 1, ORANGE, "predicted", each_seed=True)
+        draw_seeds(ax, tables, "discounted", "step", 1, BLUE, "obtained", each_seed=True)
+        label_axes(ax, "step", "discounted")
+        ax.set(title=label)
+        ax.set_yscale("symlog", linthresh=10)
+        ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+        ax.label_outer()
+    ax.legend()
+    return Picture(figure, f"Predicted and obtained returns of {', '.join(lists)}")

@@ -1,0 +1,62 @@
+"""Named configs. A preset gives an algorithm its size: a lesson's, or with `-paper`, a paper's."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rlcourse.errors import UsageError, nearest
+
+
+@cache
+def _tables() -> dict[str, dict[str, Any]]:
+    files = sorted(Path(__file__).parent.glob("*.toml"))
+    return {name: table for file in files for name, table in _read(file).items()}
+
+
+def descriptions() -> dict[str, str]:
+    return {name: table["description"] for name, table in _tables().items()}
+
+
+def standard_name(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def find(preset: str | Path) -> tuple[str, list[dict[str, Any]]]:
+    """The name of a preset or TOML file, and its layers of keys: each overrides those before."""
+    name, path = standard_name(str(preset)), Path(preset).expanduser()
+    if name in _tables():
+        return name, _layers(_tables()[name])
+    if path.is_file():
+        return path.stem, _layers(_read(path))
+    if path.suffix or len(path.parts) > 1:
+        raise UsageError(f"There is no config file {path}. Check the path, or name a preset.")
+    raise _unknown(str(preset))
+
+
+def _unknown(name: str) -> UsageError:
+    return UsageError(
+        f"There is no preset '{name}'. {nearest(name, _tables())} `rlcourse presets` lists them."
+    )
+
+
+def _layers(table: dict[str, Any]) -> list[dict[str, Any]]:
+    own = {key.lower(): value for key, value in table.items()}
+    own.pop("description", None)
+    if (base := own.pop("base", None)) is None:
+        return [own]
+    if standard_name(str(base)) not in _tables():
+        raise _unknown(str(base))
+    return [*_layers(_tables()[standard_name(base)]), own]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Write lines such as lr = 0.001, "
+            'env = "CartPole-v1" and double = true, with quotes on text and true in lower case.'
+        ) from None

@@ -1,0 +1,1 @@
+"""The one loop, its callbacks, evaluation, and the run folder."""

@@ -1,0 +1,140 @@
+"""The callbacks that evaluate, film, save and stop a run."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+from rlcourse.training.config import Config
+from rlcourse.training.evaluation import evaluate, heldout_states
+from rlcourse.training.folder import Folder
+from rlcourse.training.loop import Callback, Training
+from rlcourse.training.screens import Video, Window, screens
+from rlcourse.training.storage import save_state
+
+
+def is_due(count: int, every: int) -> bool:
+    return every > 0 and count % every == 0
+
+
+def save_agent(training: Training, path: Path) -> None:
+    save_state(path, {"step": training.clock.step, "agent": training.agent.policy_state()})
+
+
+class StopWhen(Callback):
+    """Stops the run once `predicate(env, step)` is true."""
+
+    def __init__(self, predicate: Callable[[gym.Env, int], bool]) -> None:
+        self.predicate = predicate
+
+    def on_step(self, training: Training) -> None:
+        if self.predicate(training.env, training.clock.step):
+            training.stop()
+
+
+class Evaluator(Callback):
+    """Evaluates at exact multiples of the interval, from step 0, and at the end. Keeps the best."""
+
+    def __init__(self, config: Config, env: gym.Env, folder: Folder) -> None:
+        self.env, self.folder, self.settings = env, folder, config.loop
+        self._screens(0)  # refuses now what would fail at the first evaluation
+        count = config.loop.heldout_states
+        self.heldout = heldout_states(env, count, config.loop.seed) if count else []
+
+    def on_start(self, training: Training) -> None:
+        periodic = self.settings.eval_every or self.settings.eval_every_episodes
+        if periodic and training.clock.step == 0:
+            self._evaluate(training)
+
+    def on_episode(self, training: Training) -> None:
+        if is_due(training.clock.episode, self.settings.eval_every_episodes):
+            self._evaluate(training)
+
+    def on_step(self, training: Training) -> None:
+        if is_due(training.clock.step, self.settings.eval_every):
+            self._evaluate(training)
+
+    def on_end(self, training: Training) -> None:
+        if not training.interrupted:
+            self._evaluate(training)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _screens(self, step: int) -> list[Video | Window]:
+        video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
+        return screens(self.env, video, self.settings.eval_render)
+
+    def _evaluate(self, training: Training) -> None:
+        settings, agent, table = self.settings, training.agent, training.tables.evaluations
+        if table.last().get("step") == training.clock.step:
+            return
+        row = evaluate(
+            agent,
+            self.env,
+            training.config,
+            settings.seed,
+            settings.eval_episodes,
+            settings.eval_steps,
+            self._screens(training.clock.step),
+        ).summary()
+        if self.heldout:
+            row["heldout_q"] = float(np.mean([agent.value(state) for state in self.heldout]))
+        if row["return"] >= table["return"].max(initial=-np.inf):  # of equals, the later is kept
+            save_agent(training, self.folder.best)
+        table.append(training.stamp() | row)
+
+
+class Spectator(Callback):
+    """Shows training in a window, and films every `video_every`-th game."""
+
+    def __init__(self, config: Config, env: gym.Env, folder: Folder) -> None:
+        self.folder, self.every = folder, config.loop.video_every
+        self.window = Window(env) if config.loop.render else None
+        self.video = Video(env, folder.videos / "unused.mp4") if self.every else None
+
+    def on_step(self, training: Training) -> None:
+        if self.window:
+            self.window(training.env)
+        if self.video and is_due(training.player.game, self.every):
+            if (
+                self.video.writer is None
+            ):  # named by step too, as a resumed game makes a second part
+                name = f"episode-{training.player.game + 1}-step-{training.clock.step}.mp4"
+                self.video.path = self.folder.videos / name
+            self.video(training.env)
+            if training.player.game_over:
+                self.video.close()
+
+    def close(self) -> None:
+        for screen in filter(None, (self.window, self.video)):
+            screen.close()
+
+
+class Checkpoints(Callback):
+    """Saves at the start, at intervals and at the end. It follows the callbacks that write rows."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.saved_at: int | None = None
+
+    def on_start(self, training: Training) -> None:
+        if not self.folder.checkpoint.exists():
+            self._save(training)
+
+    def on_step(self, training: Training) -> None:
+        step, settings = training.clock.step, training.config.loop
+        if is_due(step, settings.snapshot_every):
+            save_agent(training, self.folder.snapshot(step))
+        if is_due(step, settings.checkpoint_every):
+            self._save(training)
+
+    def on_end(self, training: Training) -> None:
+        if self.saved_at != training.clock.step:
+            self._save(training)
+
+    def _save(self, training: Training) -> None:
+        save_agent(training, self.folder.agent)  # the small file first, in case the disk is full
+        save_state(self.folder.checkpoint, training.state_dict())
+        self.saved_at = training.clock.step

@@ -1,0 +1,178 @@
+"""A run's whole config: flat keys, each owned by the task, the loop or the agent."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from rlcourse.agents import ALGORITHMS
+from rlcourse.agents.base import AgentConfig
+from rlcourse.envs import TaskConfig
+from rlcourse.errors import UsageError, nearest
+from rlcourse.settings import Settings
+
+# What other libraries call our keys. These are only ever suggested.
+OTHER_NAMES = {
+    "alpha": "lr",
+    "learning_rate": "lr",
+    "discount": "gamma",
+    "buffer_size": "replay_size",
+    "total_timesteps": "steps",
+    "train_freq": "update_every",
+    "target_update_interval": "target_every",
+    "net_arch": "hidden",
+    "frame_stack": "history",
+    "repeat_action_probability": "sticky_actions",
+}
+
+
+class LoopConfig(Settings):
+    seed: NonNegativeInt = 0
+    """Every random choice of the run derives from this."""
+    steps: NonNegativeInt = 0
+    """The budget in environment steps; 0 if it is in episodes."""
+    episodes: NonNegativeInt = 0
+    """The budget in whole games; 0 if it is in steps."""
+    threads: NonNegativeInt = 1
+    """CPU threads for torch; 0 leaves torch's choice. Results repeat only at one thread count."""
+
+    eval_episodes: NonNegativeInt = 10
+    """Episodes in each evaluation. With this and eval_steps at 0, the run is never evaluated."""
+    eval_steps: NonNegativeInt = 0
+    """If not 0, each evaluation lasts this many steps instead."""
+    eval_every: NonNegativeInt = 0
+    """Steps between evaluations; 0 evaluates only at the end."""
+    eval_every_episodes: NonNegativeInt = 0
+    """Training episodes between evaluations; 0 for none."""
+    eval_episode_cap: PositiveInt = 27_000
+    """An evaluation episode is cut after this many steps, in case a policy never ends it."""
+    heldout_states: NonNegativeInt = 0
+    """States from random play on which each evaluation reports the mean of max Q."""
+
+    checkpoint_every: NonNegativeInt = 100_000
+    """Steps between saves of the whole state; 0 saves only at the start, a stop and the end."""
+    snapshot_every: NonNegativeInt = 0
+    """Steps between kept copies of the agent; 0 for none."""
+    log_every: PositiveInt = 1_000
+    """Steps between rows of metrics.csv, lines of train.log, and TensorBoard points."""
+    log_level: Literal["info", "warning", "error"] = "warning"
+    """What reaches the console: "info", "warning" or "error". train.log gets everything."""
+    tensorboard: bool = False
+    """Write scalars, and histograms of every parameter and gradient. Needs the extra."""
+    video_every: NonNegativeInt = 0
+    """Film one training episode in this many; 0 for none. Needs the video extra."""
+    eval_video: bool = False
+    """Film each evaluation. Needs the video extra."""
+    render: bool = False
+    """Show training in a window."""
+    eval_render: bool = False
+    """Show each evaluation in a window."""
+
+    @property
+    def evaluates(self) -> bool:
+        return bool(self.eval_episodes or self.eval_steps)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if bool(self.steps) == bool(self.episodes):
+            raise ValueError("A run needs one budget. Set either steps or episodes to 1 or more.")
+        keys = "eval_every", "eval_every_episodes", "heldout_states", "eval_video", "eval_render"
+        for key in keys:
+            if getattr(self, key) and not self.evaluates:
+                raise ValueError(f"{key} is set, but evaluation is off. Set eval_episodes too.")
+        return self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Config(Mapping[str, Any]):
+    """Reads like a dictionary of every key: `config["lr"]`."""
+
+    algorithm: str
+    task: TaskConfig
+    loop: LoopConfig
+    agent: AgentConfig
+
+    @classmethod
+    def build(cls, *layers: Mapping[str, Any], agent_keys: type[AgentConfig] | None = None) -> Self:
+        """Check the keys of `layers`, of which later ones override earlier ones."""
+        values: dict[str, Any] = {}
+        for layer in layers:
+            layer = {str(key).strip().lower().replace("-", "_"): layer[key] for key in layer}
+            if layer.keys() & {"steps", "episodes"}:
+                values |= {"steps": 0, "episodes": 0}  # a new budget replaces the old one
+            values |= layer
+        if "algorithm" not in values:
+            raise UsageError(
+                'The config names no algorithm. Start it with a line such as base = "dqn-cartpole".'
+            )
+        algorithm = str(values.pop("algorithm")).lower()
+        if algorithm not in ALGORITHMS:
+            raise UsageError(
+                f"There is no algorithm '{algorithm}'. {nearest(algorithm, ALGORITHMS)}"
+            )
+        groups = TaskConfig, LoopConfig, agent_keys or ALGORITHMS[algorithm].Config
+        known = [key for group in groups for key in group.model_fields]
+        for key in values:
+            if key not in known:
+                hint = nearest(OTHER_NAMES.get(key, key), known)
+                raise UsageError(f"The algorithm '{algorithm}' has no key '{key}'. {hint}")
+        return cls(algorithm, *(_validate(group, values) for group in groups))
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        return self.build(self, changes, agent_keys=type(self.agent))
+
+    @cached_property
+    def _flat(self) -> dict[str, Any]:
+        flat = {"algorithm": self.algorithm}
+        for group in (self.task, self.loop, self.agent):
+            flat |= group.model_dump(mode="json")
+        return flat
+
+    def __getitem__(self, key: str) -> Any:
+        return self._flat[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._flat)
+
+    def __len__(self) -> int:
+        return len(self._flat)
+
+    def __repr__(self) -> str:
+        return repr(self._flat)
+
+    def to_toml(self) -> str:
+        """Every key with its meaning, as a file that `train` accepts."""
+        lines = [f'algorithm = "{self.algorithm}"']
+        for title, group in {"Task": self.task, "Run": self.loop, "Agent": self.agent}.items():
+            lines += ["", f"# --- {title} ---"]
+            for key, field in type(group).model_fields.items():
+                lines += [f"# {(field.description or key).strip()}", _toml_line(key, self[key])]
+        return "\n".join(lines) + "\n"
+
+
+def _toml_line(key: str, value: Any) -> str:
+    if isinstance(value, dict) and value:  # dotted keys, as a [table] would swallow later lines
+        return "\n".join(_toml_line(f"{key}.{name}", inner) for name, inner in value.items())
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _validate(group: type[Settings], values: dict[str, Any]) -> Any:
+    try:
+        return group(**{key: values[key] for key in group.model_fields if key in values})
+    except ValidationError as error:
+        problem = error.errors()[0]
+    reason = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        raise UsageError(reason)
+    key = str(problem["loc"][0])
+    field = group.model_fields[key]
+    if key not in values:
+        raise UsageError(f"The config does not set '{key}'. Add it. {field.description}")
+    reason = reason.replace("Input should", "it should").replace("a valid tuple", "a list")
+    raise UsageError(
+        f"{key} = {values[key]!r} is not allowed: {reason}. "
+        f"({key}: {(field.description or '').strip()})"
+    )

@@ -1,0 +1,135 @@
+"""Playing without learning. Evaluation has its own task and random numbers, and changes nothing."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlcourse.agents import Agent, Step
+from rlcourse.rules import discounted_returns
+from rlcourse.training.config import Config
+from rlcourse.training.player import Player
+from rlcourse.training.screens import Video, Window
+from rlcourse.training.seeds import derive_seed
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One entry per whole game."""
+
+    returns: np.ndarray
+    """The unclipped, undiscounted score."""
+    decisions: np.ndarray
+    lengths: np.ndarray
+    predicted: np.ndarray
+    """The discounted return that the agent expected from the first observation."""
+    discounted: np.ndarray
+    """The discounted return that it got, of rewards as it learns them."""
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "games": len(self.returns),
+            "return": self.returns.mean(),
+            "return_std": self.returns.std(),
+            "return_median": float(np.median(self.returns)),
+            "return_min": self.returns.min(),
+            "return_max": self.returns.max(),
+            "length": self.lengths.mean(),
+            "decisions": self.decisions.mean(),
+            "predicted": self.predicted.mean(),
+            "discounted": self.discounted.mean(),
+        }
+
+    def __repr__(self) -> str:
+        return (
+            "mean return {return:.2f} over {games} episode(s): median {return_median:g}, "
+            "standard deviation {return_std:.2f}, from {return_min:g} to {return_max:g}"
+        ).format(**self.summary())
+
+
+def evaluate(
+    agent: Agent,
+    env: gym.Env,
+    config: Config,
+    seed: int,
+    episodes: int,
+    steps: int = 0,
+    screens: Sequence[Video | Window] = (),
+) -> Evaluation:
+    """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all."""
+    player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
+    games: list[tuple] = []
+    taken, cap = 0, config.loop.eval_episode_cap
+    with ExitStack() as stack:
+        watchers = [stack.enter_context(closing(screen)) for screen in screens]
+        while taken < steps if steps else len(games) < episodes:
+            player.start_game(player.game + 1)
+            predicted, rewards, alive = agent.value(player.observation), [], True
+            limit = min(cap, steps - taken) if steps else cap
+            while not player.game_over and len(player.actions) < limit:
+                step = player.step()
+                rewards.append(step.reward * alive)
+                alive = alive and not step.terminated
+                for watch in watchers:
+                    watch(env)
+            length = len(player.actions)
+            taken += length
+            if player.game_over or length == cap or not games:
+                discounted = discounted_returns(rewards, config.agent.gamma)[0]
+                games.append((player.score, player.decisions, length, predicted, discounted))
+    return Evaluation(*map(np.array, zip(*games, strict=True)))
+
+
+def heldout_states(env: gym.Env, count: int, seed: int) -> list[Any]:
+    """States that random play visits."""
+    seed = derive_seed(seed, "heldout")
+    env.action_space.seed(seed)
+    states = [env.reset(seed=seed)[0]]
+    while len(states) < count:
+        observation, _, terminated, truncated, _ = env.step(env.action_space.sample())
+        states.append(env.reset()[0] if terminated or truncated else observation)
+    return states
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One game, step by step. `frames[t]` shows the task as it was before `steps[t]`."""
+
+    agent: Agent
+    steps: list[Step]
+    frames: list[np.ndarray]
+    score: float
+    action_names: list[str]
+    frames_per_second: float
+
+    @property
+    def observations(self) -> np.ndarray:
+        return np.array([step.observation for step in self.steps])
+
+    @property
+    def actions(self) -> np.ndarray:
+        return np.array([step.decision.action for step in self.steps])
+
+    @property
+    def rewards(self) -> np.ndarray:
+        return np.array([step.reward for step in self.steps])
+
+    def __repr__(self) -> str:
+        return f"<Episode of {len(self.steps)} steps with return {self.score:g}>"
+
+
+def play(agent: Agent, env: gym.Env, config: Config, seed: int, steps: int, film: bool) -> Episode:
+    """The first game of `evaluate` with this seed, kept for looking at."""
+    player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
+    player.start_game(0)
+    film = film and env.render_mode == "rgb_array"
+    taken: list[Step] = []
+    frames: list[Any] = [env.render()] if film else []
+    while not player.game_over and len(taken) < steps:
+        taken.append(player.step())
+        frames += [env.render()] if film else []
+    names = getattr(env.unwrapped, "get_action_meanings", list)()
+    return Episode(agent, taken, frames, player.score, names, env.metadata.get("render_fps", 30))

@@ -1,0 +1,151 @@
+"""The run folder: the only stored format. docs/run-folder.md describes it."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from pydantic import BaseModel, Field, ValidationError
+
+from rlcourse.errors import UsageError
+from rlcourse.training.storage import replacing
+
+FORMAT = 1
+
+
+def package_versions() -> dict[str, str]:
+    packages = "rlcourse", "torch", "numpy", "gymnasium", "ale-py"
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def describe_spaces(env: gym.Env) -> dict[str, dict[str, Any]]:
+    """Enough to build the agent again without its task. Equal bounds are stored once."""
+
+    def bounds(values: np.ndarray) -> list[str]:  # as text, since JSON has no infinity
+        return [
+            str(v) for v in (values.flat[:1] if np.all(values == values.flat[0]) else values.flat)
+        ]
+
+    def describe(space: Any) -> dict[str, Any]:
+        if isinstance(space, spaces.Discrete):
+            return {"n": int(space.n)}
+        if not isinstance(space, spaces.Box):
+            raise UsageError(f"No agent here fits {space}. Use Discrete or Box actions.")
+        box = {"shape": list(space.shape), "dtype": str(space.dtype)}
+        return box | {"low": bounds(space.low), "high": bounds(space.high)}
+
+    return {"observation": describe(env.observation_space), "action": describe(env.action_space)}
+
+
+def build_space(description: dict[str, Any]) -> spaces.Space:
+    if "n" in description:
+        return spaces.Discrete(description["n"])
+    shape, dtype = description["shape"], description["dtype"]
+    low, high = (np.resize(np.array(description[end], dtype), shape) for end in ("low", "high"))
+    return spaces.Box(low, high, dtype=dtype)
+
+
+class Record(BaseModel):
+    """The contents of run.json."""
+
+    format: int = FORMAT
+    preset: str
+    config: dict[str, Any]
+    parts: dict[str, str]
+    spaces: dict[str, dict[str, Any]]
+    versions: dict[str, str] = Field(default_factory=package_versions)
+    device: str
+    command: str | None = None  # how a shipped run was made
+
+    def check_fits(self, env: gym.Env) -> None:
+        for role, offered in describe_spaces(env).items():
+            if _outline(offered) != _outline(self.spaces[role]):
+                raise UsageError(
+                    f"The agent was trained with {role}s {_outline(self.spaces[role])}, but this "
+                    f"task has {role}s {_outline(offered)}. Use a task with the same {role}s, "
+                    "or train a new agent on this one."
+                )
+
+
+def _outline(space: dict[str, Any]) -> str:
+    return f"Discrete({space['n']})" if "n" in space else f"of shape {tuple(space['shape'])}"
+
+
+class Folder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.record = self.path / "run.json"
+        self.agent = self.path / "agent.safetensors"
+        self.best = self.path / "best.safetensors"
+        self.checkpoint = self.path / "resume" / "state.safetensors"
+        self.log = self.path / "train.log"
+        self.tensorboard = self.path / "tensorboard"
+        self.videos = self.path / "videos"
+        self.lock = self.path / ".lock"
+
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"step-{step}.safetensors"
+
+    def check_unused(self) -> None:
+        if self.record.exists():
+            raise UsageError(
+                f"{self.path} already holds a run, and nothing was overwritten. Continue it with "
+                f"rl.load({str(self.path)!r}).resume(steps=...) or `rlcourse resume`, "
+                "or choose another folder."
+            )
+        if self.path.is_file() or any(entry != self.lock for entry in self.path.glob("*")):
+            raise UsageError(f"{self.path} is in use. Choose a new or empty folder for the run.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.lock)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise UsageError(
+                f"Another run is writing to {self.path}. Stop it, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write_record(self, record: Record) -> None:
+        with replacing(self.record) as path:
+            text = record.model_dump_json(indent=1, exclude_none=True)
+            path.write_text(text + "\n", encoding="utf-8")
+
+    def read_record(self) -> Record:
+        if not self.record.is_file():
+            cause = "it has no run.json" if self.path.exists() else "it does not exist"
+            raise UsageError(
+                f"{self.path} is not a run folder: {cause}. Give the folder that was the run's `out`."
+            )
+        try:
+            stored = json.loads(self.record.read_text(encoding="utf-8-sig"))
+            if stored["format"] <= FORMAT:
+                return Record(**stored)
+        except (ValueError, KeyError, TypeError) as error:
+            cause = (
+                f"bad {error.errors()[0]['loc']}" if isinstance(error, ValidationError) else error
+            )
+            raise UsageError(
+                f"{self.record} is damaged, or rlcourse did not write it ({cause}). "
+                "Restore it from a copy."
+            ) from None
+        raise UsageError(
+            f"{self.record} has format {stored['format']}, and this rlcourse reads up to {FORMAT}. "
+            "Upgrade rlcourse."
+        )

@@ -1,0 +1,123 @@
+"""The one loop that trains every agent, and the state that it turns."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import torch
+
+from rlcourse.agents import Agent, Clock
+from rlcourse.errors import DivergedError
+from rlcourse.training.config import Config
+from rlcourse.training.player import Player
+from rlcourse.training.table import Tables
+
+
+def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:
+    agent, player, clock = training.agent, training.player, training.clock
+    while not training.is_over():
+        step = player.step()  # agent.act(), then env.step()
+        agent.observe(step)
+        clock.step += 1
+        clock.episode += player.game_over
+        metrics = agent.update(clock)
+
+        training.record(metrics)
+        for callback in callbacks:  # plots, logs, evaluation, checkpoints
+            if player.game_over:
+                callback.on_episode(training)
+            callback.on_step(training)
+
+
+class Training:
+    """A run in progress, as callbacks see it."""
+
+    def __init__(self, config: Config, agent: Agent, env: gym.Env, tables: Tables) -> None:
+        self.config, self.agent, self.env, self.tables = config, agent, env, tables
+        self.player = Player(agent, env, config.task, config.loop.seed, explore=True)
+        self.clock = Clock()
+        self.stopped = self.interrupted = False
+        self._sums: dict[str, tuple[float, int]] = {}
+        self._started = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def stop(self) -> None:
+        """End the run after this step. It is saved, and can be resumed."""
+        self.stopped = True
+
+    def progress(self) -> tuple[int, int, str]:
+        """What is spent, the budget, and their unit."""
+        if self.config.loop.steps:
+            return self.clock.step, self.config.loop.steps, "step"
+        return self.clock.episode, self.config.loop.episodes, "episode"
+
+    def is_over(self) -> bool:
+        spent, budget, _ = self.progress()
+        return self.stopped or spent >= budget
+
+    def record(self, metrics: dict[str, float]) -> None:
+        for name, value in metrics.items():
+            if not math.isfinite(value):
+                raise DivergedError(
+                    f"'{name}' became {value} at step {self.clock.step:,}. Likely causes: lr is too "
+                    "high, the task gave an observation or reward that is not finite, or a rule "
+                    "divides by zero. The last checkpoint is unharmed."
+                )
+            total, count = self._sums.get(name, (0.0, 0))
+            self._sums[name] = total + float(value), count + 1
+        if self.player.game_over:
+            row = {"return": self.player.score, "length": len(self.player.actions)}
+            self.tables.episodes.append(self.stamp() | row | {"decisions": self.player.decisions})
+
+    def stamp(self) -> dict[str, float]:
+        """The columns that every table starts with."""
+        seconds = round(self.seconds, 2)
+        return {"step": self.clock.step, "episode": self.clock.episode, "seconds": seconds}
+
+    def take_metric_means(self) -> dict[str, float]:
+        """Each metric's mean since the last call."""
+        sums, self._sums = self._sums, {}
+        return {name: total / count for name, (total, count) in sums.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            **self.stamp(),
+            "agent": self.agent.state_dict(),
+            "player": self.player.state_dict(),
+            "metric_sums": self._sums,
+            "torch_rng": torch.get_rng_state(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        """Returns whether the unfinished game could be rebuilt."""
+        self.clock = Clock(state["step"], state["episode"])
+        self.agent.load_state_dict(state["agent"])
+        self._sums = state["metric_sums"]
+        torch.set_rng_state(state["torch_rng"])
+        rebuilt = self.player.load_state_dict(state["player"])
+        self._started = time.perf_counter() - state["seconds"]
+        return rebuilt
+
+
+class Callback:
+    """Override any of these, and pass an instance in `train(callbacks=[...])`."""
+
+    def on_start(self, training: Training) -> None:
+        """Before the first step, also of a resumed run."""
+
+    def on_episode(self, training: Training) -> None:
+        """After the last step of a whole game, just before `on_step`."""
+
+    def on_step(self, training: Training) -> None:
+        """After each step and its update. `training.stop()` ends the run."""
+
+    def on_end(self, training: Training) -> None:
+        """After the last step, unless training failed."""
+
+    def close(self) -> None:
+        """Always, last of all: release files and windows."""

@@ -1,0 +1,84 @@
+"""A learner's own code, and the building of a run's task and agent from it and the config."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from rlcourse import envs
+from rlcourse.agents import ALGORITHMS, Agent
+from rlcourse.errors import UsageError
+from rlcourse.training.config import Config
+from rlcourse.training.seeds import derive_seed
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What was passed to `train` as code. A run folder records only the names."""
+
+    env: Callable[[], gym.Env] | None = None
+    network: Callable | None = None
+    optimizer: Callable | None = None
+    agent: type[Agent] | None = None
+    rules: Mapping[str, Callable] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.env, gym.Env):
+            raise UsageError(
+                "Training and evaluation each need a task of their own, so pass a function that "
+                "makes one: env=lambda: MyTask()."
+            )
+        if self.agent and not (isinstance(self.agent, type) and issubclass(self.agent, Agent)):
+            raise UsageError("agent must be a class, such as a subclass of rlcourse.agents.DQN.")
+        if not isinstance(self.rules, Mapping):
+            raise UsageError('rules must be a dictionary, such as {"dqn_target": my_target}.')
+        for name, part in self._given().items():
+            if not callable(part):
+                raise UsageError(f"{name} must be a function or a class, not {part!r}.")
+
+    def _given(self) -> dict[str, Any]:
+        single = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "rules"}
+        given = {name: part for name, part in single.items() if part is not None}
+        return given | {f"rules[{name!r}]": rule for name, rule in self.rules.items()}
+
+    def names(self) -> dict[str, str]:
+        return {
+            role: getattr(part, "__name__", type(part).__name__)
+            for role, part in self._given().items()
+        }
+
+    def build_env(self, config: Config) -> gym.Env:
+        return envs.make(config.task, self.env)
+
+    def build_agent(
+        self,
+        config: Config,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        device: torch.device,
+    ) -> Agent:
+        network = self.network
+        if isinstance(network, torch.nn.Module):  # train a copy, so that a rerun starts afresh
+
+            def network(*_: spaces.Space) -> Any:
+                return copy.deepcopy(self.network)
+
+        agent_class = self.agent or ALGORITHMS[config.algorithm]
+        rng = np.random.default_rng(derive_seed(config.loop.seed, "agent"))
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(config.loop.seed, "weights"))
+            return agent_class(
+                config.agent,
+                observation_space,
+                action_space,
+                rng,
+                device,
+                self.rules,
+                network,
+                self.optimizer,
+            )

@@ -1,0 +1,96 @@
+"""An agent at play in a task. Training and evaluation each have a player of their own."""
+
+import zlib
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlcourse.agents import Agent, Decision, Step
+from rlcourse.envs import TaskConfig
+from rlcourse.training.seeds import derive_seed
+
+
+class Player:
+    """Holds all that acting remembers: the game so far, the hold in progress and the carry."""
+
+    def __init__(
+        self, agent: Agent, env: gym.Env, task: TaskConfig, seed: int, explore: bool
+    ) -> None:
+        self.agent, self.env, self.task, self.seed, self.explore = agent, env, task, seed, explore
+        self.rng = np.random.default_rng(derive_seed(seed, "actions"))
+        self.game, self.game_over = -1, True
+        self.observation: Any = None
+        self.actions: list[Any] = []
+        self.score, self.decisions = 0.0, 0
+        self.decision, self.held = Decision(None, hold=0), 0
+
+    def step(self) -> Step:
+        if self.game_over:
+            self.start_game(self.game + 1)
+        observation, first = self.observation, not self.actions
+        if self.held == self.decision.hold:
+            carry = self.decision.carry
+            self.decision, self.held = self.agent.act(observation, carry, self.rng, self.explore), 0
+            self.decisions += 1
+        self.held += 1
+        reward, terminated, truncated, info = self._apply(self.decision.action)
+        if self.task.clip_rewards:
+            reward = float(np.sign(reward))
+        if self.task.terminal_on_life_loss and info.get("life_lost"):
+            terminated = True
+        outcome = reward, self.observation, terminated, truncated
+        step = Step(observation, self.decision, *outcome, first, self.held)
+        if terminated or truncated:
+            self._forget_decision()
+        return step
+
+    def start_game(self, number: int) -> None:
+        self.observation, _ = self.env.reset(seed=derive_seed(self.seed, "game", number))
+        self.game, self.game_over = number, False
+        self.actions, self.score, self.decisions = [], 0.0, 0
+        self._forget_decision()
+
+    def _forget_decision(self) -> None:
+        self.decision, self.held = Decision(None, hold=0), 0
+
+    def _apply(self, action: Any) -> tuple[float, bool, bool, dict]:
+        self.observation, reward, terminated, truncated, info = self.env.step(action)
+        self.actions.append(action)
+        self.score += float(reward)
+        self.game_over = bool(terminated or truncated)
+        return float(reward), bool(terminated), bool(truncated), info
+
+    def _fingerprint(self) -> int:
+        return zlib.crc32(np.asarray(self.observation).tobytes())
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {"game": self.game, "rng": self.rng.bit_generator.state}
+        if not self.game_over:
+            state["unfinished"] = {
+                "actions": np.array(self.actions),
+                "fingerprint": self._fingerprint(),
+                "decisions": self.decisions,
+                "decision": tuple(self.decision),
+                "held": self.held,
+            }
+        return state
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        """Rebuild an unfinished game by playing its actions again from its seed.
+
+        Returns False if the task did not repeat itself; the next step then starts a new game.
+        """
+        self.game, self.rng.bit_generator.state = state["game"], state["rng"]
+        if not (unfinished := state.get("unfinished")):
+            return True
+        self.start_game(self.game)
+        for action in unfinished["actions"]:
+            if not self.game_over:
+                self._apply(action if action.ndim else action.item())
+        if self.game_over or self._fingerprint() != unfinished["fingerprint"]:
+            self.game_over = True
+            return False
+        self.decision, self.held = Decision(*unfinished["decision"]), unfinished["held"]
+        self.decisions = unfinished["decisions"]
+        return True

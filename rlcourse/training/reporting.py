@@ -1,0 +1,145 @@
+"""The callbacks that report on a run: metrics.csv and the log, TensorBoard, and a progress bar."""
+
+import logging
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from rlcourse.envs.config import describe_task
+from rlcourse.training.callbacks import is_due
+from rlcourse.training.config import Config
+from rlcourse.training.folder import Folder
+from rlcourse.training.loop import Callback, Training
+from rlcourse.training.screens import require_extra
+from rlcourse.training.table import STAMP
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record))  # keeps clear of the progress bar
+
+
+class Log(Callback):
+    """Every `log_every` steps, a row of metrics.csv and a line of train.log."""
+
+    def __init__(self, config: Config, folder: Folder) -> None:
+        self.folder = folder
+        self.logger = logging.Logger("rlcourse")  # not the shared one: each run has its own file
+        self.logger.addHandler(_Console(config.loop.log_level.upper()))
+
+    def on_start(self, training: Training) -> None:
+        file = logging.FileHandler(self.folder.log, encoding="utf-8")
+        file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        self.logger.addHandler(file)
+        self.evaluations = len(training.tables.evaluations)
+        self.logger.info(
+            "training %s from step %d on %s, device %s",
+            training.config.algorithm,
+            training.clock.step,
+            describe_task(training.config),
+            training.agent.device,
+        )
+
+    def on_step(self, training: Training) -> None:
+        if is_due(training.clock.step, training.config.loop.log_every):
+            row = training.stamp() | training.take_metric_means()
+            if returns := training.tables.episodes.columns["return"][-100:]:
+                mean = float(np.mean(returns))
+                best = max(mean, training.tables.metrics.last().get("best_mean_return", -math.inf))
+                row |= {"last_return": returns[-1], "mean_return": mean, "best_mean_return": best}
+                row |= {"mean_length": np.mean(training.tables.episodes.columns["length"][-100:])}
+            training.tables.metrics.append(row)
+            self._line("training", row)
+        self._report_evaluation(training)
+
+    def on_end(self, training: Training) -> None:
+        self._report_evaluation(training)
+        ending = "interrupted" if training.interrupted else "finished"
+        self.logger.info("%s at step %d", ending, training.clock.step)
+
+    def close(self) -> None:
+        for handler in self.logger.handlers:
+            handler.close()
+
+    def _report_evaluation(self, training: Training) -> None:
+        if len(training.tables.evaluations) > self.evaluations:
+            self.evaluations = len(training.tables.evaluations)
+            self._line("evaluation", training.tables.evaluations.last())
+
+    def _line(self, kind: str, row: dict[str, float]) -> None:
+        values = (f"{name}={value:.{10 if name in STAMP else 4}g}" for name, value in row.items())
+        self.logger.info("%s %s", kind, " ".join(values))
+
+
+class TensorBoard(Callback):
+    """Mirrors the tables as scalars, and adds histograms of every parameter and gradient."""
+
+    def __init__(self, folder: Folder) -> None:
+        require_extra("tensorboard", "tensorboard")
+        self.folder = folder
+        self.writer: Any = None
+
+    def on_start(self, training: Training) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        step = training.clock.step  # points that a killed run wrote beyond this are hidden
+        self.writer = SummaryWriter(str(self.folder.tensorboard), purge_step=step and step + 1)
+        self.rows = {
+            name: len(table) * bool(step) for name, table in training.tables._asdict().items()
+        }
+        self._write_new_rows(training)
+
+    def on_step(self, training: Training) -> None:
+        self._write_new_rows(training)
+        step = training.clock.step
+        if not is_due(step, training.config.loop.log_every):
+            return
+        self.writer.add_scalar(
+            "metrics/learning_started", "q" in training.tables.metrics.columns, step
+        )
+        self.writer.add_scalar("metrics/episodes", training.clock.episode, step)
+        for owner, module in vars(training.agent).items():
+            if isinstance(module, torch.nn.Module):
+                for name, parameter in module.named_parameters(prefix=owner):
+                    if parameter.requires_grad:
+                        self.writer.add_histogram(f"parameters/{name}", parameter, step)
+                    if parameter.grad is not None:
+                        self.writer.add_histogram(f"gradients/{name}", parameter.grad, step)
+
+    def on_end(self, training: Training) -> None:
+        self._write_new_rows(training)
+
+    def close(self) -> None:
+        if self.writer:
+            self.writer.close()
+
+    def _write_new_rows(self, training: Training) -> None:
+        for name, table in training.tables._asdict().items():
+            if len(table) > self.rows[name]:
+                self.rows[name], row = len(table), table.last()
+                for column in row.keys() - set(STAMP):
+                    self.writer.add_scalar(f"{name}/{column}", row[column], int(row["step"]))
+
+
+class ProgressBar(Callback):
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.bar: Any = None
+
+    def on_start(self, training: Training) -> None:
+        spent, budget, unit = training.progress()
+        self.bar = tqdm(desc=self.title, initial=spent, total=budget, unit=unit, mininterval=0.5)
+
+    def on_episode(self, training: Training) -> None:
+        recent = training.tables.episodes.columns["return"][-10:]
+        self.bar.set_postfix_str(f"return {sum(recent) / len(recent):.1f}", refresh=False)
+
+    def on_step(self, training: Training) -> None:
+        self.bar.update(training.progress()[0] - self.bar.n)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

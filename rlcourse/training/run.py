@@ -1,0 +1,267 @@
+"""A run, finished or stopped: its curves, its agent, and the ways to go on with it."""
+
+import copy
+import math
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from rlcourse import envs
+from rlcourse.agents import Agent
+from rlcourse.envs.config import describe_task
+from rlcourse.errors import UsageError
+from rlcourse.training import evaluation
+from rlcourse.training.config import Config
+from rlcourse.training.evaluation import Episode, Evaluation
+from rlcourse.training.folder import Folder, Record, build_space
+from rlcourse.training.loop import Callback
+from rlcourse.training.machine import pick_device, torch_settings
+from rlcourse.training.parts import Parts
+from rlcourse.training.screens import screens
+from rlcourse.training.session import run_session
+from rlcourse.training.storage import fitting, load_state
+from rlcourse.training.table import Tables
+
+
+class Audience(Protocol):
+    """Whoever waits for a run: a notebook or a terminal."""
+
+    def progress(self, preset: str, config: Config) -> Callback: ...
+
+    def interrupted(self, run: "Run") -> None: ...
+
+
+class Run:
+    """Made by `train`, `load` and `pretrained`.
+
+    `episodes`, `evaluations` and `metrics` are tables: `run.episodes["return"]` is an array.
+    """
+
+    def __init__(
+        self,
+        folder: Folder,
+        parts: Parts,
+        device: str | torch.device,
+        audience: Audience,
+        weights: Path | None = None,
+    ) -> None:
+        self._folder, self._parts, self._audience = folder, parts, audience
+        self._device, self._weights = pick_device(device), weights or folder.agent
+        self._remover: weakref.finalize | None = None
+        self.interrupted = False
+
+    @classmethod
+    def start(
+        cls,
+        preset: str,
+        config: Config,
+        parts: Parts,
+        out: str | Path | None,
+        device: str | torch.device,
+        audience: Audience,
+        callbacks: Sequence[Callback],
+        progress: bool,
+    ) -> Self:
+        device = pick_device(device)
+        folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
+        folder.check_unused()
+        run = cls(folder, parts, device, audience)
+        if out is None:
+            run._remover = weakref.finalize(run, shutil.rmtree, folder.path, ignore_errors=True)
+        return run._train(preset, config, callbacks, progress)
+
+    def open(self) -> Self:
+        """Read the folder. Code that a run was trained with is named there, and never loaded."""
+        self._record = self._folder.read_record()
+        self.episodes, self.evaluations, self.metrics = Tables.open(self.folder)
+        return self
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.path
+
+    @property
+    def preset(self) -> str:
+        return self._record.preset
+
+    @property
+    def config(self) -> Mapping[str, Any]:
+        """Every key of the run, with its value."""
+        return dict(self._record.config)
+
+    @cached_property
+    def step(self) -> int:
+        """How many steps the agent had trained for."""
+        if self._weights.exists():
+            return load_state(self._weights)["step"]
+        return int(max(table["step"].max(initial=0) for table in (self.episodes, self.metrics)))
+
+    @cached_property
+    def agent(self) -> Agent:
+        config = self._checked_config()
+        if not self._weights.exists():
+            raise UsageError(
+                f"{self._weights} is missing, so this run has curves but no agent. "
+                "Copy the whole folder, or train again."
+            )
+        state = load_state(self._weights)
+        with fitting(self._folder.record):
+            spaces = [build_space(self._record.spaces[role]) for role in ("observation", "action")]
+        agent = self._parts.build_agent(config, spaces[0], spaces[1], self._device)
+        with fitting(self._weights):
+            agent.load_policy_state(state["agent"])
+        return agent
+
+    def evaluate(
+        self,
+        episodes: int | None = None,
+        seed: int = 1000,
+        *,
+        steps: int | None = None,
+        env: str | Callable[[], gym.Env] | None = None,
+        config: Mapping[str, Any] | None = None,
+        video: str | Path | None = None,
+        render: bool = False,
+    ) -> Evaluation:
+        """Play 10 games, or as many `episodes` or `steps` as asked, with `eval_epsilon`.
+
+        `env` and `config` change the task for this call: `config={"sticky_actions": 0.25}`.
+        """
+        if episodes is not None and steps is not None:
+            raise UsageError("Evaluate for a number of episodes or of steps, not both.")
+        episodes = _whole("episodes", 10 if episodes is None else episodes, least=1)
+        steps = 0 if steps is None else _whole("steps", steps, least=1)
+        seed = _whole("seed", seed, least=0)
+        agent, task, settings = self._trial(env, config)
+        with task, torch_settings(settings.loop.threads):
+            watching = screens(task, Path(video) if video else None, render)
+            return evaluation.evaluate(agent, task, settings, seed, episodes, steps, watching)
+
+    def play(
+        self,
+        seed: int = 1000,
+        *,
+        steps: int = 3_000,
+        env: str | Callable[[], gym.Env] | None = None,
+        config: Mapping[str, Any] | None = None,
+        film: bool = True,
+    ) -> Episode:
+        """One evaluation game of at most `steps` steps, kept with its pictures for `plots`."""
+        seed, steps = _whole("seed", seed, least=0), _whole("steps", steps, least=1)
+        agent, task, settings = self._trial(env, config)
+        with task, torch_settings(settings.loop.threads):
+            return evaluation.play(agent, task, settings, seed, steps, film)
+
+    def resume(
+        self,
+        steps: int | None = None,
+        *,
+        episodes: int | None = None,
+        callbacks: Sequence[Callback] = (),
+        progress: bool = True,
+    ) -> Self:
+        """Go on from the last checkpoint to a new total, or else to the run's own budget."""
+        config = self.open()._checked_config()
+        if not self._folder.checkpoint.exists():
+            raise UsageError(
+                f"{self._folder.checkpoint} is missing, so this run can be evaluated but not "
+                "resumed. Shipped agents come without their replay; train the preset to get one."
+            )
+        budget = {"steps": steps, "episodes": episodes}
+        config = config.replace({key: value for key, value in budget.items() if value is not None})
+        return self._train(self.preset, config, callbacks, progress, self._record)
+
+    def save(self, out: str | Path) -> Path:
+        """Copy the run to a new folder. This keeps a run that was trained without `out`."""
+        target = Folder(out)
+        target.check_unused()
+        hidden = shutil.ignore_patterns(".*")
+        return shutil.copytree(self.folder, target.path, ignore=hidden, dirs_exist_ok=True)
+
+    def keep(self) -> None:
+        """Leave a temporary folder in place when Python exits."""
+        if self._remover:
+            self._remover.detach()
+
+    def __repr__(self) -> str:
+        task = describe_task(self.config)
+        return f"<Run {self.preset}, seed {self.config['seed']}, {self.step:,} steps on {task}>"
+
+    def _train(
+        self,
+        preset: str,
+        config: Config,
+        callbacks: Sequence[Callback],
+        progress: bool,
+        resuming: Record | None = None,
+    ) -> Self:
+        for stale in ("agent", "step"):
+            vars(self).pop(stale, None)
+        self._weights = self._folder.agent
+        extra = [*callbacks, *([self._audience.progress(preset, config)] if progress else [])]
+        training = run_session(
+            self._folder, preset, config, self._parts, self._device, extra, resuming
+        )
+        self.open()
+        self.agent, self.interrupted = training.agent, training.interrupted
+        if self.interrupted:
+            self._audience.interrupted(self)
+        return self
+
+    def _checked_config(self) -> Config:
+        """The config, once it is certain that the same parts are here as in training."""
+        recorded, given = self._record.parts, self._parts.names()
+        if missing := [f"{role} ({name})" for role, name in recorded.items() if role not in given]:
+            raise UsageError(
+                f"This run was trained with its owner's {', '.join(missing)}. A run folder holds no "
+                "code, so pass the same again in Python, as in train: rl.load(folder, ...)."
+            )
+        if extra := given.keys() - recorded.keys():
+            raise UsageError(f"This run was trained without your own {min(extra)}. Leave it out.")
+        keys = self._parts.agent.Config if self._parts.agent else None
+        try:
+            return Config.build(self._record.config, agent_keys=keys)
+        except UsageError as error:
+            raise UsageError(f"In {self._folder.record}: {error}") from None
+
+    def _trial(
+        self, env: str | Callable[[], gym.Env] | None, changes: Mapping[str, Any] | None
+    ) -> tuple[Agent, gym.Env, Config]:
+        """The agent, with the task and config that an evaluation asked for."""
+        agent, trained = self.agent, self._checked_config()
+        config = trained.replace(
+            {**(changes or {}), **({"env": env} if isinstance(env, str) else {})}
+        )
+        allowed = {*type(config.task).model_fields, "eval_epsilon", "eval_episode_cap", "threads"}
+        if fixed := [key for key in config if config[key] != trained[key] and key not in allowed]:
+            raise UsageError(
+                f"'{fixed[0]}' belongs to training. An evaluation can change the task's keys, "
+                "eval_epsilon, eval_episode_cap and threads."
+            )
+        if config.agent != trained.agent:
+            agent = copy.copy(agent)
+            agent.config = config.agent
+        own = self._parts.env if config.task.env == trained.task.env else None
+        task = envs.make(
+            config.task, own if env is None or isinstance(env, str) else Parts(env).env
+        )
+        self._record.check_fits(task)
+        return agent, task, config
+
+
+def _whole(name: str, value: Any, least: int) -> int:
+    if (
+        not isinstance(value, int | float | np.integer)
+        or not least <= value < math.inf
+        or value % 1
+    ):
+        raise UsageError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)

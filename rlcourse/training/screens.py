@@ -1,0 +1,93 @@
+"""Watching a task: in a window, or as a video file. Both are called with the task after a step."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlcourse.errors import UsageError
+
+
+def require_extra(module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise UsageError(
+            f"This needs the '{extra}' extra. In the course folder, run: "
+            f'pip install -c constraints.txt -e ".[{extra}]"'
+        )
+
+
+def _require_pictures(env: gym.Env) -> None:
+    if env.render_mode != "rgb_array":
+        raise UsageError(
+            "This task draws no pictures, so it cannot be shown or filmed. "
+            'For a task of your own, build it with render_mode="rgb_array".'
+        )
+
+
+class Video:
+    def __init__(self, env: gym.Env, path: Path) -> None:
+        """Checks what filming needs; the file is made at the first frame."""
+        require_extra("imageio_ffmpeg", "video")
+        _require_pictures(env)
+        if path.suffix.lower() != ".mp4":
+            raise UsageError(f"Videos are MP4 files. Use the name {path.with_suffix('.mp4')}.")
+        self.path = path
+        self.writer: Any = None
+
+    def __call__(self, env: gym.Env) -> None:
+        frame = np.ascontiguousarray(env.render())
+        if self.writer is None:
+            import imageio_ffmpeg
+
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.writer = imageio_ffmpeg.write_frames(
+                str(self.path.absolute()),
+                (frame.shape[1], frame.shape[0]),
+                fps=env.metadata.get("render_fps", 30),
+                macro_block_size=2,
+                ffmpeg_log_level="error",
+            )
+            self.writer.send(None)
+        self.writer.send(frame)
+
+    def close(self) -> None:
+        if self.writer:
+            self.writer.close()
+            self.writer = None
+
+
+class Window:
+    def __init__(self, env: gym.Env) -> None:
+        _require_pictures(env)
+        displays = "DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"
+        if sys.platform == "linux" and not any(map(os.environ.get, displays)):
+            raise UsageError(
+                "There is no display to open a window on. Record a video instead, or in a "
+                "notebook use plots.movie(run.play())."
+            )
+        self.screen: Any = None
+
+    def __call__(self, env: gym.Env) -> None:
+        import pygame
+
+        picture = pygame.surfarray.make_surface(np.swapaxes(np.asarray(env.render()), 0, 1))
+        if self.screen is None or not pygame.display.get_init():
+            pygame.display.init()
+            self.screen = pygame.display.set_mode(picture.get_size(), pygame.SCALED)
+            self.clock = pygame.time.Clock()
+        self.screen.blit(picture, (0, 0))
+        pygame.event.pump()
+        pygame.display.flip()
+        self.clock.tick(env.metadata.get("render_fps", 30))
+
+    def close(self) -> None:
+        if self.screen is not None:
+            sys.modules["pygame"].display.quit()
+
+
+def screens(env: gym.Env, video: Path | None, render: bool) -> list[Video | Window]:
+    return [*([Video(env, video)] if video else []), *([Window(env)] if render else [])]

@@ -1,0 +1,120 @@
+"""One stretch of training: sets the loop up, runs it, and makes sure that a stop loses nothing."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from rlcourse.errors import UsageError
+from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
+from rlcourse.training.config import Config
+from rlcourse.training.folder import Folder, Record, describe_spaces
+from rlcourse.training.loop import Callback, Training, loop
+from rlcourse.training.machine import check_memory, torch_settings
+from rlcourse.training.parts import Parts
+from rlcourse.training.reporting import Log, TensorBoard
+from rlcourse.training.seeds import derive_seed
+from rlcourse.training.storage import fitting, load_state
+from rlcourse.training.table import Tables
+
+
+def run_session(
+    folder: Folder,
+    preset: str,
+    config: Config,
+    parts: Parts,
+    device: torch.device,
+    extra: Sequence[Callback],
+    resuming: Record | None = None,
+) -> Training:
+    """Train to `config`'s budget. Whatever can be refused is refused before anything is written."""
+    for callback in extra:
+        if not isinstance(callback, Callback):
+            raise UsageError(
+                f"A callback must be an instance of rl.Callback, not {callback!r}. "
+                "For a stop condition, use rl.StopWhen(lambda env, step: ...)."
+            )
+    with ExitStack() as stack:
+        stack.enter_context(torch_settings(config.loop.threads))
+        env = stack.enter_context(parts.build_env(config))
+        agent = parts.build_agent(config, env.observation_space, env.action_space, device)
+        check_memory(agent)
+        record = resuming or Record(
+            preset=preset,
+            config={},
+            parts=parts.names(),
+            spaces=describe_spaces(env),
+            device=str(device),
+        )
+        record.check_fits(env)
+
+        log, settings = Log(config, folder), config.loop
+        callbacks: list[Callback] = []
+        if settings.evaluates:
+            callbacks += [Evaluator(config, parts.build_env(config), folder)]
+        callbacks += [log, *([TensorBoard(folder)] if settings.tensorboard else [])]
+        if settings.render or settings.video_every:
+            callbacks += [Spectator(config, env, folder)]
+        callbacks += [Checkpoints(folder), *extra]
+        for callback in callbacks:
+            stack.callback(callback.close)
+
+        stack.enter_context(folder.locked())
+        if not resuming:
+            folder.check_unused()
+        training = Training(config, agent, env, Tables.open(folder.path))
+        torch.default_generator.manual_seed(derive_seed(settings.seed, "torch"))
+        rebuilt = _restore(training, folder) if resuming else True
+        if not resuming:
+            agent.state_dict()  # builds the optimiser, so that a bad one is refused here
+        folder.write_record(record.model_copy(update={"config": dict(config)}))
+        for table in training.tables:
+            table.keep_until(training.clock.step)
+
+        with _stopping_between_steps(training):
+            for callback in callbacks:
+                callback.on_start(training)
+            if not rebuilt:
+                log.logger.warning(
+                    "The task did not repeat the unfinished game from its seed and actions, so a "
+                    "new game starts. For exact resuming, draw its randomness from self.np_random."
+                )
+            loop(training, callbacks)
+            for callback in callbacks:
+                callback.on_end(training)
+    return training
+
+
+def _restore(training: Training, folder: Folder) -> bool:
+    state = load_state(folder.checkpoint)
+    with fitting(folder.checkpoint):
+        rebuilt = training.load_state_dict(state)
+    spent, budget, unit = training.progress()
+    if spent >= budget:
+        raise UsageError(
+            f"This run has had {spent:,} {unit}s already. To go on, give a larger total, "
+            f"such as {unit}s={2 * spent} (--{unit}s {2 * spent} on the command line)."
+        )
+    return rebuilt
+
+
+@contextmanager
+def _stopping_between_steps(training: Training) -> Iterator[None]:
+    """Stop, Ctrl-C and SIGTERM wait for the step's end, where the state is whole. A second does not."""
+
+    def request_stop(*_: object) -> None:
+        if training.interrupted:
+            raise KeyboardInterrupt
+        training.interrupted = True
+        training.stop()
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    before = {number: signal.signal(number, request_stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

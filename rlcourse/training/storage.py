@@ -1,0 +1,94 @@
+"""Nested state in one safetensors file, without pickle, replaced whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from rlcourse.errors import UsageError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Write to the path that this yields; it takes the place of `path` once it is on the disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise UsageError(
+            f"Could not write {path}: {error}. Any earlier version of it is unharmed. "
+            "Check the disk's free space and the folder's permissions."
+        ) from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def save_state(path: Path, state: Mapping[str, Any]) -> None:
+    """Arrays become tensors named by their path; the rest becomes JSON in the file's metadata."""
+    tensors: dict[str, torch.Tensor] = {}
+    storages: set[int] = set()
+
+    def keep(name: str, tensor: torch.Tensor) -> str:
+        tensor = tensor.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()
+        tensors[name] = tensor.clone() if storage in storages else tensor  # such as tied weights
+        storages.add(storage)
+        return name
+
+    def pack(value: Any, name: str) -> Any:
+        if isinstance(value, torch.Tensor):
+            return {"$tensor": keep(name, value)}
+        if isinstance(value, np.ndarray):
+            return {"$array": keep(name, torch.from_numpy(np.require(value, requirements="CW")))}
+        if isinstance(value, Mapping):
+            return {key: pack(inner, f"{name}/{key}".lstrip("/")) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            items = [pack(inner, f"{name}/{index}") for index, inner in enumerate(value)]
+            return {"$tuple": items} if isinstance(value, tuple) else items
+        return value.item() if isinstance(value, np.generic) else value
+
+    outline = json.dumps(pack(state, ""))
+    with replacing(path) as partial:
+        save_file(tensors, partial, metadata={"state": outline})
+
+
+def load_state(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(path, framework="pt") as file:
+
+            def unpack(value: dict[str, Any]) -> Any:
+                if "$tensor" in value:
+                    return file.get_tensor(value["$tensor"])
+                if "$array" in value:
+                    return file.get_tensor(value["$array"]).numpy()
+                return tuple(value["$tuple"]) if "$tuple" in value else value
+
+            return json.loads(file.metadata()["state"], object_hook=unpack)
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(
+            f"{path} is damaged, or rlcourse did not write it ({error}). Restore it from a copy."
+        ) from None
+
+
+@contextmanager
+def fitting(path: Path) -> Iterator[None]:
+    """Around the loading of `path`'s state into an agent: explains a misfit."""
+    try:
+        yield
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"{path} does not fit the agent that this run describes: {' '.join(str(error).split())} "
+            "Pass the network and agent that it was trained with, and keep a run's files together."
+        ) from None
