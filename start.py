@@ -23,6 +23,7 @@ STAMP = VENV / "installed.txt"
 FIRST_LESSON = "00_start_here.ipynb"
 
 PYTEST = ["-m", "pytest", "-q"]
+NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "1800"]
 CHECKS = {
     "lint": [
         ["-m", "ruff", "check", "."],
@@ -31,10 +32,7 @@ CHECKS = {
         ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
     ],
     "unit": [[*PYTEST, "-n", "2", "tests"]],
-    "lessons": [
-        [*PYTEST, "-n", "2", "--dist", "loadscope", "--nbval-lax", "--nbval-current-env"]
-        + ["--nbval-cell-timeout", "1800", "notebooks"]
-    ],
+    "lessons": [[*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL, "notebooks"]],
 }
 
 

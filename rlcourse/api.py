@@ -71,6 +71,7 @@ def train(
     )
     if not own_env:
         settings = settings.replace({"env": resolve_id(settings.task.env)})
+    settings.task.refuse_idle_keys(config or {})
     return Run.start(name, settings, parts, out, device, _audience(), callbacks, progress)
 
 

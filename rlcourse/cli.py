@@ -2,9 +2,9 @@
 
 import ast
 import io
+import itertools
 import json
 import sys
-import time
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
@@ -85,7 +85,8 @@ def train(
     settings: Settings = None,
 ) -> None:
     """Train a preset, or a TOML file of config keys."""
-    out = out or Path("runs", f"{Path(preset).stem}-{time.strftime('%Y%m%d-%H%M%S')}")
+    numbered = (Path("runs", f"{Path(preset).stem}-{number}") for number in itertools.count(1))
+    out = out or next(folder for folder in numbered if not folder.exists())
     budget, config = {"steps": steps, "episodes": episodes}, parse_settings(settings)
     _report(
         lambda: api.train(

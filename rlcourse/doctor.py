@@ -15,7 +15,8 @@ MEND = "Run `python start.py` in the course folder again, and use the JupyterLab
 def _machine() -> str:
     memory = psutil.virtual_memory().total / 1e9
     devices = ", ".join(available_devices())
-    return f"{psutil.cpu_count()} cores, {memory:.0f} GB; devices: {devices}; auto is {pick_device('auto')}"
+    cores, auto = psutil.cpu_count(), pick_device("auto")
+    return f"{cores} cores, {memory:.0f} GB; devices: {devices}; auto is {auto}"
 
 
 def _training() -> str:

@@ -1,7 +1,7 @@
 """The errors that a user can mend, and help with wording them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class UsageError(ValueError):
@@ -16,9 +16,12 @@ class DivergedError(UsageError):
     """Training met a number that is not finite."""
 
 
-def nearest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice most like `name`, or a few choices if none is close."""
-    by_lower = {choice.lower(): choice for choice in choices}
+def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None = None) -> str:
+    """A sentence that offers the choice most like `name`, or a few choices if none is close.
+
+    `offers` gives what to say for a choice, where that is not the choice itself.
+    """
+    by_lower = {choice.lower(): (offers or {}).get(choice, choice) for choice in choices}
     if close := difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55):
         return f"Did you mean '{by_lower[close[0]]}'?"
     if len(by_lower) <= 8:

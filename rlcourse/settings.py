@@ -7,6 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
+def standard_key(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
 class Settings(BaseModel):
     """Typed, frozen keys. A key's docstring is what `rlcourse presets NAME` prints beside it."""
 

@@ -32,8 +32,7 @@ class AtariProtocol(gym.Wrapper):
         super().__init__(env)
         self.config = config
         self.ale: ALEInterface = env.ale
-        self.ale.setFloat("repeat_action_probability", 0.0)
-        env.reset(seed=0)  # reloads the game, which applies the line above
+        env.reset(seed=0)
         self.power_on = self.ale.cloneState(include_rng=True)
         self.joystick = [Action.__members__[name] for name in env.get_action_meanings()]
         self.screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)

@@ -1,17 +1,18 @@
 """The config keys that describe a task and its preprocessing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import JsonValue, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
 
-from rlcourse.settings import Fraction, Settings
+from rlcourse.errors import UsageError
+from rlcourse.settings import Fraction, Settings, standard_key
 
 
 class TaskConfig(Settings):
     env: str
     """The Gymnasium id of the task."""
-    env_options: dict[str, JsonValue] = {}
+    env_options: dict[str, JsonValue] = Field(default_factory=dict)
     """Keywords for the task's constructor, such as a grid's slip or an Atari game's mode."""
     max_episode_steps: NonNegativeInt = 0
     """A time limit that replaces the task's own; 0 keeps the task's own."""
@@ -37,6 +38,23 @@ class TaskConfig(Settings):
     fire_reset: bool = False
     """Atari: press FIRE at the start of a game."""
 
+    @property
+    def is_atari(self) -> bool:
+        return self.env.startswith("ALE/")
+
+    def refuse_idle_keys(self, keys: Iterable[str]) -> None:
+        """A preset's Atari keys may lie idle on another task. Those that a user sets may not."""
+        asked = set(map(standard_key, keys))
+        for key, field in type(self).model_fields.items():
+            atari_only = (field.description or "").startswith("Atari:")
+            if (
+                atari_only
+                and not self.is_atari
+                and key in asked
+                and getattr(self, key) != field.default
+            ):
+                raise UsageError(f"{key} only acts on Atari games, not on {self.env}. Remove it.")
+
     @model_validator(mode="after")
     def _crop_leaves_something(self) -> Self:
         if sum(self.crop) >= 210:
@@ -51,7 +69,7 @@ def describe_task(config: Mapping[str, Any]) -> str:
     """Which task a run has, and which preprocessing is on."""
     task = TaskConfig.model_construct(**config)
     facts = []
-    if task.env.startswith("ALE/"):
+    if task.is_atari:
         pixels = f"{task.history} frames of {task.screen_size}×{task.screen_size}"
         facts += [
             "RAM" if task.observation == "ram" else pixels,

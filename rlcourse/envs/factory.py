@@ -21,8 +21,6 @@ def make(config: TaskConfig, own: Callable[[], gym.Env] | None = None) -> gym.En
     env = own() if own else _make_by_id(config)
     if not isinstance(env, gym.Env):
         raise UsageError(f"env must return a gymnasium.Env, not a {type(env).__name__}.")
-    if env is env.unwrapped or not own:
-        env = _with_atari_protocol(env, config)
     if config.max_episode_steps:
         env = wrappers.TimeLimit(env, config.max_episode_steps)
     return _standard_observations(_standard_actions(env), config.history)
@@ -37,7 +35,13 @@ def _make_by_id(config: TaskConfig) -> gym.Env:
         import ale_py
 
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or it prints a banner
-        options |= {"frameskip": 1, "repeat_action_probability": 0.0}
+        protocol = {"frameskip": 1, "repeat_action_probability": 0.0, "obs_type": "rgb"}
+        if clash := protocol.keys() & options.keys():
+            raise UsageError(
+                f"Remove '{min(clash)}' from env_options. Use the keys frame_skip, sticky_actions "
+                "and observation instead."
+            )
+        options |= protocol
         if config.max_episode_steps:
             options["max_num_frames_per_episode"] = 0
     try:
@@ -56,15 +60,11 @@ def _make_by_id(config: TaskConfig) -> gym.Env:
         raise UsageError(
             f"{spec.id} refuses env_options = {config.env_options}: {reason}. Correct or remove it."
         ) from None
-    return env.unwrapped if spec.namespace == "ALE" else env
-
-
-def _with_atari_protocol(env: gym.Env, config: TaskConfig) -> gym.Env:
-    if not hasattr(env, "ale"):
+    if spec.namespace != "ALE":
         return env
     from rlcourse.envs.atari import AtariProtocol
 
-    return AtariProtocol(env, config)
+    return AtariProtocol(env.unwrapped, config)
 
 
 def _standard_actions(env: gym.Env) -> gym.Env:

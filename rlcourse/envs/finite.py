@@ -30,7 +30,7 @@ class FiniteTask(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
         super().reset(seed=seed)
-        self.state = self.starts[self.np_random.integers(len(self.starts))]
+        self.state = int(self.np_random.choice(self.starts))
         return self.state, {}
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:

@@ -48,8 +48,7 @@ def resolve_id(name: str) -> str:
             f"'{name}' is an old Atari id. Use '{newest[game]}', and choose its preprocessing with "
             "the keys frame_skip, sticky_actions and observation."
         )
-    bare = {id_: id_.split("/")[-1].rsplit("-v", 1)[0] for id_ in newest.values()}
-    raise UsageError(f"There is no task '{name}'. {nearest(typed[1], bare.values())}")
+    raise UsageError(f"There is no task '{name}'. {nearest(stem, newest, offers=newest)}")
 
 
 def _squash(name: str) -> str:

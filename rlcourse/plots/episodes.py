@@ -46,7 +46,7 @@ def preprocessing(run: Run, steps: int = 60) -> Picture:
     from rlcourse.envs.atari import preprocessing_stages
 
     task = envs.TaskConfig(**{key: run.config[key] for key in envs.TaskConfig.model_fields})
-    if not task.env.startswith("ALE/") or task.observation != "pixels":
+    if not task.is_atari or task.observation != "pixels":
         raise UsageError("preprocessing needs a run on Atari pixels, such as the agent 'dqn-pong'.")
     env = envs.make(task)
     observation, _ = env.reset(seed=0)
@@ -64,7 +64,7 @@ def preprocessing(run: Run, steps: int = 60) -> Picture:
     ages = range(len(observation) - 1, -1, -1)
     stack = {f"t − {age}" if age else "t": observation[-1 - age] for age in ages}
     figure, _ = new_figure(9.5, 5.2, ".")
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     bottom.suptitle(f"6. The observation: a stack of the last {len(stack)} steps' frames")
     for row, images in ((top, pictures), (bottom, stack)):
         for ax, (title, image) in zip(

@@ -134,7 +134,7 @@ def scores(groups: Groups, column: str = "return") -> Picture:
 
 
 def evaluations(run: Run) -> Picture:
-    """One run's evaluations: the spread of their returns, and the agent's values beside the truth."""
+    """One run's evaluations: the spread of returns, and the agent's values beside the truth."""
     table = run.evaluations
     if not len(table):
         raise UsageError("This run was never evaluated. Train with eval_every and eval_episodes.")

@@ -108,8 +108,10 @@ class Spectator(Callback):
                 self.video.close()
 
     def close(self) -> None:
-        for screen in filter(None, (self.window, self.video)):
-            screen.close()
+        if self.window:
+            self.window.close()
+        if self.video:
+            self.video.close()
 
 
 class Checkpoints(Callback):

@@ -12,7 +12,7 @@ from rlcourse.agents import ALGORITHMS
 from rlcourse.agents.base import AgentConfig
 from rlcourse.envs import TaskConfig
 from rlcourse.errors import UsageError, nearest
-from rlcourse.settings import Settings
+from rlcourse.settings import Settings, standard_key
 
 # What other libraries call our keys. These are only ever suggested.
 OTHER_NAMES = {
@@ -100,7 +100,7 @@ class Config(Mapping[str, Any]):
         """Check the keys of `layers`, of which later ones override earlier ones."""
         values: dict[str, Any] = {}
         for layer in layers:
-            layer = {str(key).strip().lower().replace("-", "_"): layer[key] for key in layer}
+            layer = {standard_key(key): layer[key] for key in layer}
             if layer.keys() & {"steps", "episodes"}:
                 values |= {"steps": 0, "episodes": 0}  # a new budget replaces the old one
             values |= layer

@@ -131,5 +131,5 @@ def play(agent: Agent, env: gym.Env, config: Config, seed: int, steps: int, film
     while not player.game_over and len(taken) < steps:
         taken.append(player.step())
         frames += [env.render()] if film else []
-    names = getattr(env.unwrapped, "get_action_meanings", list)()
+    names: list[str] = getattr(env.unwrapped, "get_action_meanings", list)()
     return Episode(agent, taken, frames, player.score, names, env.metadata.get("render_fps", 30))

@@ -131,18 +131,16 @@ class Folder:
         if not self.record.is_file():
             cause = "it has no run.json" if self.path.exists() else "it does not exist"
             raise UsageError(
-                f"{self.path} is not a run folder: {cause}. Give the folder that was the run's `out`."
+                f"{self.path} is not a run folder: {cause}. Give the run's `out` folder."
             )
         try:
             stored = json.loads(self.record.read_text(encoding="utf-8-sig"))
             if stored["format"] <= FORMAT:
                 return Record(**stored)
         except (ValueError, KeyError, TypeError) as error:
-            cause = (
-                f"bad {error.errors()[0]['loc']}" if isinstance(error, ValidationError) else error
-            )
+            fault = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
             raise UsageError(
-                f"{self.record} is damaged, or rlcourse did not write it ({cause}). "
+                f"{self.record} is damaged, or rlcourse did not write it ({fault}). "
                 "Restore it from a copy."
             ) from None
         raise UsageError(

@@ -64,9 +64,9 @@ class Training:
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise DivergedError(
-                    f"'{name}' became {value} at step {self.clock.step:,}. Likely causes: lr is too "
-                    "high, the task gave an observation or reward that is not finite, or a rule "
-                    "divides by zero. The last checkpoint is unharmed."
+                    f"'{name}' became {value} at step {self.clock.step:,}. Likely causes: lr is "
+                    "too high, the task gave an observation or reward that is not finite, or a "
+                    "rule divides by zero. The last checkpoint is unharmed."
                 )
             total, count = self._sums.get(name, (0.0, 0))
             self._sums[name] = total + float(value), count + 1

@@ -2,9 +2,9 @@
 
 import logging
 import math
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
 from tqdm import tqdm
 
@@ -47,10 +47,10 @@ class Log(Callback):
         if is_due(training.clock.step, training.config.loop.log_every):
             row = training.stamp() | training.take_metric_means()
             if returns := training.tables.episodes.columns["return"][-100:]:
-                mean = float(np.mean(returns))
+                mean = fmean(returns)
                 best = max(mean, training.tables.metrics.last().get("best_mean_return", -math.inf))
                 row |= {"last_return": returns[-1], "mean_return": mean, "best_mean_return": best}
-                row |= {"mean_length": np.mean(training.tables.episodes.columns["length"][-100:])}
+                row["mean_length"] = fmean(training.tables.episodes.columns["length"][-100:])
             training.tables.metrics.append(row)
             self._line("training", row)
         self._report_evaluation(training)

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -141,7 +142,7 @@ class Run:
         steps = 0 if steps is None else _whole("steps", steps, least=1)
         seed = _whole("seed", seed, least=0)
         agent, task, settings = self._trial(env, config)
-        with task, torch_settings(settings.loop.threads):
+        with closing(task), torch_settings(settings.loop.threads):
             watching = screens(task, Path(video) if video else None, render)
             return evaluation.evaluate(agent, task, settings, seed, episodes, steps, watching)
 
@@ -157,7 +158,7 @@ class Run:
         """One evaluation game of at most `steps` steps, kept with its pictures for `plots`."""
         seed, steps = _whole("seed", seed, least=0), _whole("steps", steps, least=1)
         agent, task, settings = self._trial(env, config)
-        with task, torch_settings(settings.loop.threads):
+        with closing(task), torch_settings(settings.loop.threads):
             return evaluation.play(agent, task, settings, seed, steps, film)
 
     def resume(
@@ -221,8 +222,8 @@ class Run:
         recorded, given = self._record.parts, self._parts.names()
         if missing := [f"{role} ({name})" for role, name in recorded.items() if role not in given]:
             raise UsageError(
-                f"This run was trained with its owner's {', '.join(missing)}. A run folder holds no "
-                "code, so pass the same again in Python, as in train: rl.load(folder, ...)."
+                f"This run was trained with its owner's {', '.join(missing)}. A run folder holds "
+                "no code, so pass the same again in Python, as in train: rl.load(folder, ...)."
             )
         if extra := given.keys() - recorded.keys():
             raise UsageError(f"This run was trained without your own {min(extra)}. Leave it out.")
@@ -240,6 +241,9 @@ class Run:
         config = trained.replace(
             {**(changes or {}), **({"env": env} if isinstance(env, str) else {})}
         )
+        if config.task.env != trained.task.env:
+            config = config.replace({"env": envs.resolve_id(config.task.env)})
+        config.task.refuse_idle_keys(changes or {})
         allowed = {*type(config.task).model_fields, "eval_epsilon", "eval_episode_cap", "threads"}
         if fixed := [key for key in config if config[key] != trained[key] and key not in allowed]:
             raise UsageError(

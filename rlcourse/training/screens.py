@@ -75,9 +75,10 @@ class Window:
         import pygame
 
         picture = pygame.surfarray.make_surface(np.swapaxes(np.asarray(env.render()), 0, 1))
+        picture = pygame.transform.scale_by(picture, max(1, 600 // max(picture.get_size())))
         if self.screen is None or not pygame.display.get_init():
             pygame.display.init()
-            self.screen = pygame.display.set_mode(picture.get_size(), pygame.SCALED)
+            self.screen = pygame.display.set_mode(picture.get_size())
             self.clock = pygame.time.Clock()
         self.screen.blit(picture, (0, 0))
         pygame.event.pump()

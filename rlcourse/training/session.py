@@ -102,7 +102,7 @@ def _restore(training: Training, folder: Folder) -> bool:
 
 @contextmanager
 def _stopping_between_steps(training: Training) -> Iterator[None]:
-    """Stop, Ctrl-C and SIGTERM wait for the step's end, where the state is whole. A second does not."""
+    """A first Stop, Ctrl-C or SIGTERM waits for the step's end, where the state is whole."""
 
     def request_stop(*_: object) -> None:
         if training.interrupted:

@@ -51,7 +51,9 @@ def save_state(path: Path, state: Mapping[str, Any]) -> None:
         if isinstance(value, torch.Tensor):
             return {"$tensor": keep(name, value)}
         if isinstance(value, np.ndarray):
-            return {"$array": keep(name, torch.from_numpy(np.require(value, requirements="CW")))}
+            return {
+                "$array": keep(name, torch.from_numpy(np.require(value, requirements=["C", "W"])))
+            }
         if isinstance(value, Mapping):
             return {key: pack(inner, f"{name}/{key}".lstrip("/")) for key, inner in value.items()}
         if isinstance(value, list | tuple):
@@ -89,6 +91,6 @@ def fitting(path: Path) -> Iterator[None]:
         yield
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise UsageError(
-            f"{path} does not fit the agent that this run describes: {' '.join(str(error).split())} "
+            f"{path} does not fit this run's agent: {' '.join(str(error).split())} "
             "Pass the network and agent that it was trained with, and keep a run's files together."
         ) from None

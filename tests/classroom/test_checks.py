@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+
+import rlcourse as rl
+from rlcourse import rules
+from rlcourse.agents import DQN
+from rlcourse.classroom import check, probe, show_source
+from rlcourse.classroom.checks import diagnose
+
+
+def unfinished(*arguments):
+    raise NotImplementedError
+
+
+RIGHT = {
+    "q_update": lambda q, r, d, n, g, a: (1 - a) * q + a * (r if d else r + g * max(n)),
+    "dqn_target": lambda r, d, g, n: torch.where(d.bool(), r, r + g * n.amax(-1)),
+    "double_target": lambda r, d, g, n, o: r + g * (1 - d) * n[range(len(r)), o.argmax(1)],
+    "dueling_q": lambda v, a: a + (v - a.sum(1)[:, None] / a.shape[1]),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_differently_written_rule_passes_and_a_blank_does_not(name, capsys):
+    assert check(RIGHT[name], name) == {name: RIGHT[name]}
+    assert check(unfinished, name) == {}
+    assert "not written yet" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "message"),
+    [
+        ("q_update", lambda q, r, d, n, g, a: q + a * (r + g * n.max() - q), "past a terminal"),
+        ("q_update", lambda q, r, d, n, g, a: q + a * (r + g * (not d) * n.max()), "without end"),
+        ("q_update", lambda q, r, d, n, g, a: r if d else r + g * n.max(), "target itself"),
+        ("dqn_target", lambda r, d, g, n: r + g * n.amax(1), "past a terminal"),
+        ("dqn_target", lambda r, d, g, n: r + g * d * n.amax(1), "wrong way round"),
+        ("dqn_target", lambda r, d, g, n: r + g * (1 - d) * n.max(), "whole batch"),
+        ("dqn_target", lambda r, d, g, n: r + g * (1 - d) * n.amax(1, True), r"shape (3, 3)"),
+        ("dqn_target", lambda r, d, g, n: r + g * (1 - d) * n.max(1), ".values"),
+        ("dqn_target", lambda r, d, g, n: r.add_(g * (1 - d) * n.amax(1)), "changes its arguments"),
+        ("dqn_target", lambda r, d, g, n: r + 0.99 * (1 - d) * n.amax(1), "should return [4.6,"),
+        ("dqn_target", lambda r, d, g, n: np.zeros(3), "ndarray"),
+        ("dqn_target", lambda r, d, g, n: None, "nothing yet"),
+        ("double_target", lambda r, d, g, n, o: r + g * (1 - d) * n.amax(1), "plain DQN"),
+        ("double_target", lambda r, d, g, n, o: RIGHT["double_target"](r, d, g, o, n), "swapped"),
+        ("dueling_q", lambda v, a: v + a - a.mean(), "whole batch"),
+        ("dueling_q", lambda v, a: v + a - a.mean(0, keepdim=True), "dim=0"),
+        ("dueling_q", lambda v, a: v + a - a.mean(1), "keepdim"),
+        ("dueling_q", lambda v, a: v.detach() + a - a.mean(1, True), "gradient"),
+    ],
+)
+def test_mistakes_are_named(name, rule, message):
+    assert message in diagnose(rule, name)
+
+
+def test_an_unknown_exercise():
+    with pytest.raises(rl.UsageError, match="dqn_target"):
+        check(unfinished, "my_dqn_target")
+
+
+class TimeLimitIsTerminal(DQN):
+    def observe(self, step):
+        super().observe(step._replace(terminated=step.terminated or step.truncated))
+
+
+@pytest.mark.parametrize(
+    ("bug", "first_to_fail"),
+    [
+        ({"rules": {"dqn_target": lambda r, d, g, n: r + g * n.amax(1)}}, "ProbeReward"),
+        ({"rules": {"dqn_target": lambda r, d, g, n: r + (1 - d) * n.amax(1)}}, "ProbeDelay"),
+        ({"rules": {"dqn_target": lambda r, d, g, n: r + g * (1 - d) * n.mean(1)}}, "ProbeMax"),
+        ({"agent": TimeLimitIsTerminal}, "ProbeTimeLimit"),
+    ],
+)
+def test_the_first_probe_to_fail_points_at_the_bug(bug, first_to_fail):
+    report = probe(**bug, device="cpu")
+    assert report.failed[0] == first_to_fail
+    assert f"In {first_to_fail}," in repr(report)
+
+
+def test_source_is_the_live_code():
+    markdown = show_source(rules.dueling_q, folded=True)._repr_markdown_()
+    assert markdown.startswith("<details>")
+    assert "```python\ndef dueling_q(" in markdown

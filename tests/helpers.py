@@ -1,0 +1,67 @@
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+
+import rlcourse as rl
+from rlcourse.training.storage import load_state
+
+SMALL = {
+    "dqn": {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_steps": 100},
+    "q": {},
+}
+
+
+def quick(preset="dqn-cartpole", steps=60, config=None, **options):
+    """A few steps of a preset on the CPU, with learning under way and no evaluation."""
+    small = SMALL["q" if preset.startswith("q-") else "dqn"]
+    quiet = {"eval_episodes": 0, "eval_every_episodes": 0, "eval_every": 0, "eval_steps": 0}
+    options = {"progress": False, "device": "cpu", **options}
+    return rl.train(preset, steps=steps, config={**small, **quiet, **(config or {})}, **options)
+
+
+class Counter(gym.Env):
+    """Pays `reward` each step and ends after `length`. Observations are drawn from its space."""
+
+    def __init__(self, length=10, truncates=False, observations=None, actions=None, reward=1.0):
+        self.length, self.truncates, self.reward = length, truncates, reward
+        self.observation_space = observations or spaces.Box(-1, 1, (3,))
+        self.action_space = actions or spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(1 << 30)))
+        self.time = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.time += 1
+        over = self.time == self.length
+        ending = over and not self.truncates, over and self.truncates
+        return self.observation_space.sample(), self.reward, *ending, {}
+
+
+class EveryStep(rl.Callback):
+    """Keeps what `look(training)` returns after each step."""
+
+    def __init__(self, look):
+        self.look, self.seen = look, []
+
+    def on_step(self, training):
+        self.seen.append(self.look(training))
+
+
+def same(a, b):
+    """Bit-for-bit equality of nested state."""
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a if key != "seconds")
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, torch.Tensor | np.ndarray):
+        return np.array_equal(np.asarray(a), np.asarray(b))
+    return a == b
+
+
+def checkpoint(run):
+    return load_state(run.folder / "resume" / "state.safetensors")

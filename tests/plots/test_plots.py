@@ -1,0 +1,124 @@
+import io
+
+import numpy as np
+import pytest
+from helpers import Counter, quick
+from PIL import Image
+
+import rlcourse as rl
+from rlcourse import plots
+from rlcourse.plots import live
+from rlcourse.plots.saliency import q_change_when_erased
+from rlcourse.training.statistics import mean_interval, running_mean
+
+
+@pytest.fixture(scope="module")
+def pong():
+    return rl.pretrained("dqn-pong").play(steps=80)
+
+
+def grid_values(_):
+    tables = {episode: np.full((60, 4), episode / 4) for episode in range(3)}
+    return plots.grid_values(quick("q-cliff"), tables)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        grid_values,
+        lambda _: plots.q_landscape(quick().agent),
+        lambda _: plots.overestimation(trials=500),
+        lambda _: plots.q_explorer(quick().play()),
+        lambda _: plots.q_explorer(quick(env=Counter).play()),
+        lambda _: plots.q_explorer(quick("q-cliff").play()),
+        plots.q_explorer,
+        plots.streams,
+    ],
+)
+def test_every_control_changes_the_picture(build, pong):
+    explorer = build(pong)
+    assert {"image/png", "application/vnd.jupyter.widget-view+json"} <= {
+        *explorer._repr_mimebundle_()
+    }
+    for control in explorer.controls.values():
+        before = explorer.image.value
+        if hasattr(control, "options"):
+            control.index = 0
+        else:
+            control.value = control.min if control.value == control.max else control.max
+        assert explorer.image.value != before
+
+
+def test_the_band_spans_the_seeds_around_their_median():
+    runs = [quick(env=lambda reward=reward: Counter(reward=reward)) for reward in (1, 2, 9)]
+    (ax,) = plots.curves({"mine": runs}).figure.axes
+    assert set(ax.lines[0].get_ydata()) == {20}
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {10, 90}
+    assert (ax.get_xlabel(), ax.lines[0].get_label()) == ("environment steps", "mine (3 seeds)")
+
+
+def test_still_figures_draw(pong, tmp_path):
+    config = {"eval_every": 20, "eval_episodes": 2, "heldout_states": 3, "log_every": 10}
+    runs = [quick(seed=seed, config=config) for seed in (0, 1)]
+    for picture in (
+        plots.curves(runs[0], "loss", table="metrics", x="seconds"),
+        plots.curves({"a": runs, "b": runs[0]}, each_seed=True, panels=True),
+        plots.scores({"a": runs, "b": runs[0]}),
+        plots.evaluations(runs[0]),
+        plots.predicted_against_true({"a": runs}),
+        plots.preprocessing(rl.pretrained("dqn-pong")),
+        plots.value_against_return(pong),
+    ):
+        picture.save(tmp_path / "figure.png")
+        assert np.asarray(Image.open(tmp_path / "figure.png")).std() > 10
+
+
+def test_a_movie_moves_without_a_display(pong):
+    assert Image.open(io.BytesIO(plots.movie(pong)._repr_png_())).n_frames > 40
+
+
+def test_saliency_finds_the_pixel_that_matters():
+    class Spotter:
+        def q_values(self, observations):
+            return observations[..., 0, 3, 9, None].astype(float)
+
+    image = np.zeros((2, 14, 14), np.uint8)
+    image[:, 3, 9] = image[:, 10, 2] = 200
+    assert np.argwhere(q_change_when_erased(Spotter(), image)).tolist() == [[3, 9, 0]]
+
+
+def test_the_live_curve_updates_one_output_over_the_band(monkeypatch):
+    shown = []
+
+    class Handle:
+        update = shown.append
+
+    monkeypatch.setattr(live, "display", lambda picture, display_id: Handle())
+    curve = live.LiveCurve("title", rl.reference("dqn-cartpole"))
+    run = quick(steps=200, callbacks=[curve])
+    assert "200 of 200" in repr(shown[-1])
+    assert np.array_equal(curve.dots.get_ydata(), run.episodes["return"])
+    assert len(curve.ax.collections) == 1
+
+
+def test_statistics():
+    assert running_mean(np.array([2.0, 4, 6, 8]), 3).tolist() == [2, 3, 4, 6]
+    assert mean_interval(np.array([5.0, 5.0])) == (5, 5, 5)
+    values = np.random.default_rng(0).normal(size=400)
+    mean, low, high = mean_interval(values)
+    assert (mean - low, high - mean) == pytest.approx((0.1, 0.1), abs=0.015)  # 1.96 / √400
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plots.curves(quick(steps=1)), "Train for longer"),
+        (lambda: plots.scores({"a": quick()}), "never evaluated"),
+        (lambda: plots.movie(quick(env=Counter).play()), "render_mode"),
+        (lambda: plots.streams(quick().play()), "dueling"),
+        (lambda: plots.preprocessing(quick()), "Atari"),
+    ],
+)
+def test_what_cannot_be_drawn_is_explained(call, message):
+    with pytest.raises(rl.UsageError, match=message):
+        call()

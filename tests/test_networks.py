@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+
+from rlcourse import rules
+from rlcourse.errors import UsageError
+from rlcourse.networks import Encoder, convolutional_trunk, q_network
+
+
+def encode(space, observations, center=False):
+    return Encoder(space, 255, center)(torch.tensor(np.array(observations))).tolist()
+
+
+def test_encoding_follows_the_space():
+    assert encode(spaces.Discrete(3), [2]) == [[0, 0, 1]]
+    assert encode(spaces.Box(-9, 9, (1,)), [[4.0]]) == [[4]]
+    assert encode(spaces.Box(0, 255, (2,), np.uint8), [[0, 255]], center=True) == [[0, 1]]
+    assert encode(spaces.Box(0, 1, (1, 1, 2), np.uint8), [[[[0, 1]]]]) == [[[[0, 1]]]]
+    image = spaces.Box(0, 255, (1, 1, 2), np.uint8)
+    assert encode(image, [[[[0, 255]]]]) == [[[[0, 1]]]]
+    assert encode(image, [[[[0, 255]]]], center=True) == [[[[-0.5, 0.5]]]]
+
+
+def test_the_nature_trunk_ends_in_a_relu():  # P21
+    trunk, size = convolutional_trunk((4, 84, 84), None)
+    features = trunk(torch.randn(2, 4, 84, 84))
+    assert features.shape == (2, size) == (2, 3136)
+    assert features.min() == 0 < features.max()
+
+
+def test_dueling_has_two_streams_and_ignores_batch_mates():
+    encoder = Encoder(spaces.Box(0, 255, (4, 84, 84), np.uint8), 255, False)
+    network = q_network(encoder, 6, None, [512], False, rules.dueling_q)
+    assert (
+        network.head.value[0].weight.shape == network.head.advantage[0].weight.shape == (512, 3136)
+    )
+    assert network.head.value[0] is not network.head.advantage[0]
+    batch = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8)
+    assert torch.allclose(network(batch)[:1], network(batch[:1]), atol=1e-5)
+
+
+def test_an_image_too_small_for_the_convolutions():
+    with pytest.raises(UsageError, match=r"10×7 image is too small.*'auto'"):
+        convolutional_trunk((1, 10, 7), [(8, 8, 4)])

@@ -1,0 +1,77 @@
+"""Each wrong call gets one message with the mend, before any training or writing."""
+
+import gymnasium as gym
+import pytest
+import torch
+from helpers import Counter, quick
+
+import rlcourse as rl
+
+
+@pytest.mark.parametrize(
+    ("preset", "options", "message"),
+    [
+        ("dqn-cartpol", {}, "Did you mean 'dqn-cartpole'"),
+        ("missing.toml", {}, "no config file missing.toml"),
+        ("dqn-cartpole", {"config": {"gama": 0.9}}, "Did you mean 'gamma'"),
+        ("dqn-cartpole", {"config": {"learning_rate": 0.1}}, "Did you mean 'lr'"),
+        ("q-cliff", {"config": {"n_step": 3}}, "'q' has no key 'n_step'"),
+        ("dqn-cartpole", {"config": {"algorithm": "dqm"}}, "Did you mean 'dqn'"),
+        ("dqn-cartpole", {"config": {"gamma": 1.5}}, "gamma = 1.5.*less than or equal to 1"),
+        ("dqn-cartpole", {"config": {"lr": float("nan")}}, "finite"),
+        ("dqn-cartpole", {"config": {"n_step": True}}, "a number"),
+        ("dqn-cartpole", {"config": {"hidden": 64}}, "a list"),
+        ("dqn-cartpole", {"config": {"loss": "mse"}}, "'huber' or 'squared'"),
+        ("dqn-cartpole", {"config": {"replay_size": 1e13}}, r"GB.*Lower replay_size"),
+        ("dqn-cartpole", {"config": {"eval_episodes": 0, "eval_every": 5}}, "evaluation is off"),
+        ("dqn-cartpole", {"config": {"sticky_actions": 0.25}}, "only.*Atari"),
+        ("dqn-pong", {"config": {"crop": [34, 194]}}, "rows to remove"),
+        ("q-cliff", {"config": {"epsilon_decay": "geometric"}}, "never reaches 0"),
+        ("dqn-cartpole", {"steps": -1}, "steps = -1"),
+        ("dqn-cartpole", {"steps": 5, "episodes": 5}, "one budget"),
+        ("dqn-cartpole", {"seed": -1}, "seed = -1"),
+        ("dqn-cartpole", {"device": "cdua"}, "no device 'cdua'"),
+        ("dqn-cartpole", {"device": "cuda:99"}, "Use 'auto'"),
+        ("dqn-cartpole", {"env": "Acrobat-v1"}, "Did you mean 'Acrobot-v1'"),
+        ("dqn-cartpole", {"env": "LunarLander-v3"}, "not installed"),
+        ("dqn-cartpole", {"env": "Pendulum-v1"}, "Discrete actions"),
+        ("dqn-cartpole", {"env": gym.make("CartPole-v1")}, "lambda"),
+        ("dqn-cartpole", {"env": lambda: 3}, "must return a gymnasium.Env"),
+        ("q-cliff", {"env": "CartPole-v1"}, "'dqn-cartpole'"),
+        ("dqn-cartpole", {"rules": {"dqn_targt": max}}, "Did you mean 'dqn_target'"),
+        ("dqn-cartpole", {"rules": {"double_target": max}}, "never call"),
+        ("dqn-cartpole", {"rules": max}, "dictionary"),
+        ("dqn-cartpole", {"network": torch.nn.Linear(4, 3)}, r"\(2, 2\).*returned shape \(2, 3\)"),
+        ("dqn-cartpole", {"network": torch.nn.Linear(5, 2)}, r"\(2, 4\).*failed"),
+        ("dueling-cartpole", {"network": torch.nn.Linear(4, 2)}, "dueling to false"),
+        ("dqn-cartpole", {"optimizer": list}, "torch.optim"),
+        ("dqn-cartpole", {"agent": "dqn"}, "must be a class"),
+        ("dqn-cartpole", {"callbacks": [print]}, "StopWhen"),
+        ("dqn-cartpole", {"env": Counter, "config": {"video_every": 1}}, "no pictures"),
+    ],
+)
+def test_train(preset, options, message, tmp_path):
+    with pytest.raises(rl.UsageError, match=message) as error:
+        rl.train(preset, out="run", **options)
+    assert "\n" not in str(error.value)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda run: run.evaluate(episodes=0), "whole number from 1"),
+        (lambda run: run.evaluate(episodes=2, steps=2), "not both"),
+        (lambda run: run.evaluate(config={"lr": 0.5}), "belongs to training"),
+        (lambda run: run.evaluate(video="film.avi"), "film.mp4"),
+        (lambda run: run.agent.q_values([1, 2]), r"\(4,\), not \(2,\)"),
+        (lambda run: run.episodes["returns"], "Did you mean 'return'"),
+        (lambda run: rl.load(run.folder, best=True), "eval_episodes"),
+        (lambda run: rl.load("nowhere"), "does not exist"),
+        (lambda run: rl.pretrained("dqn-png"), "Did you mean 'dqn-pong'"),
+        (lambda run: rl.pretrained("dqn-pong").resume(10**6), "train the preset"),
+    ],
+)
+def test_a_run(call, message):
+    with pytest.raises(rl.UsageError, match=message):
+        call(quick(steps=1))

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import torch
+from helpers import Counter, EveryStep, checkpoint, quick, same
+
+import rlcourse as rl
+from rlcourse.agents import DQN, Decision
+from rlcourse.errors import DivergedError
+
+EVALUATE = {"eval_episodes": 2, "eval_every": 10, "eval_epsilon": 0.5, "heldout_states": 5}
+
+
+class Holder(DQN):
+    """Holds each action for 4 steps, and counts its decisions in the carry."""
+
+    def act(self, observation, carry, rng, explore=True):
+        count = np.zeros(1) if carry is None else carry[0] + 1
+        return Decision(super().act(observation, carry, rng, explore).action, 4, (count,), {"a": 1})
+
+    def observe(self, step):
+        self.last = step.held, step.decision.carry[0].item(), step.decision.extras
+        super().observe(step)
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(30, [0, 10, 20, 30]), (25, [0, 10, 20, 25])])
+def test_evaluates_at_exact_multiples_and_at_the_end(steps, expected):  # P20
+    run = quick(steps=steps, env=lambda: Counter(length=10), config=EVALUATE)
+    assert run.evaluations["step"].tolist() == expected
+    assert run.step == steps
+
+
+def test_budgets_and_evaluations_in_episodes():
+    config = {"eval_episodes": 1, "eval_every_episodes": 2}
+    run = quick(steps=None, episodes=5, env=lambda: Counter(length=3), config=config)
+    assert run.evaluations["episode"].tolist() == [0, 2, 4, 5]
+    assert run.episodes["step"].tolist() == [3, 6, 9, 12, 15]
+
+
+def test_evaluation_does_not_disturb_training():  # P4
+    assert same(checkpoint(quick(config=EVALUATE)), checkpoint(quick()))
+
+
+def test_the_seed_decides_everything():  # P22
+    first, again, other = (quick(seed=seed, config=EVALUATE) for seed in (3, 3, 4))
+    assert same(checkpoint(first), checkpoint(again))
+    assert same(first.evaluations.columns, again.evaluations.columns)
+    assert not same(checkpoint(first)["agent"]["network"], checkpoint(other)["agent"]["network"])
+
+
+def test_training_leaves_torchs_settings_as_they_were():
+    before = torch.get_rng_state(), torch.get_num_threads()
+    watch = EveryStep(lambda training: torch.get_num_threads())
+    quick(steps=2, config={"threads": 2}, callbacks=[watch])
+    assert watch.seen == [2, 2]
+    assert same((torch.get_rng_state(), torch.get_num_threads()), before)
+
+
+def test_holds_and_carry_end_with_the_episode():
+    watch = EveryStep(lambda training: training.agent.last[:2])
+    run = quick(steps=8, env=lambda: Counter(length=6), agent=Holder, callbacks=[watch])
+    assert watch.seen == [(1, 0), (2, 0), (3, 0), (4, 0), (1, 1), (2, 1), (1, 0), (2, 0)]
+    assert run.episodes["decisions"].tolist() == [2]
+    assert run.evaluate(episodes=1).decisions.tolist() == [2]
+
+
+def test_a_run_resumes_in_mid_hold():
+    watch = EveryStep(lambda training: training.agent.last)
+    run = quick(steps=26, env=Counter, agent=Holder).resume(50, callbacks=[watch], progress=False)
+    assert watch.seen[0] == (3, 1, {"a": 1})
+    assert same(checkpoint(run), checkpoint(quick(steps=50, env=Counter, agent=Holder)))
+
+
+def test_a_stop_predicate_ends_a_run_that_can_go_on():
+    run = quick(
+        callbacks=[rl.StopWhen(lambda env, step: env.spec.id == "CartPole-v1" and step == 33)]
+    )
+    assert run.step == 33
+    assert same(checkpoint(run.resume(progress=False)), checkpoint(quick()))
+
+
+@pytest.mark.parametrize(("steps", "lengths"), [(25, [10, 10]), (20, [10, 10]), (7, [7])])
+def test_evaluation_by_steps_drops_an_unfinished_game_unless_it_is_all(steps, lengths):
+    assert quick(steps=1, env=Counter).evaluate(steps=steps).lengths.tolist() == lengths
+
+
+def test_evaluation_reports_raw_scores_and_the_return_that_was_learned():
+    config = {"clip_rewards": True, "gamma": 0.5}
+    run = quick(env=lambda: Counter(length=3, reward=7), config=config)
+    result, first = run.evaluate(episodes=1), run.play().observations[0]
+    assert (result.returns[0], result.discounted[0]) == (21, 1.75)
+    assert result.predicted[0] == run.agent.q_values(first).max()
+
+
+def test_evaluation_of_an_endless_game_is_cut():
+    run = quick(steps=1, env=lambda: Counter(length=-1), config={"eval_episode_cap": 9})
+    assert run.evaluate(episodes=2).lengths.tolist() == [9, 9]
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_path):
+    def spoil(training):
+        training.env.unwrapped.reward = np.nan if training.clock.step >= 30 else 1.0
+
+    with pytest.raises(DivergedError, match=r"became nan at step \d\d.*reward"):
+        quick(env=Counter, out="run", config={"checkpoint_every": 30}, callbacks=[EveryStep(spoil)])
+    run = rl.load("run", env=Counter)
+    assert run.step == 30
+    assert same(checkpoint(run.resume(progress=False)), checkpoint(quick(env=Counter)))
