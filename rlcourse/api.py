@@ -65,12 +65,13 @@ def train(
         "steps": steps,
         "episodes": episodes,
     }
-    named = {key: value for key, value in named.items() if value is not None}
-    settings = Config.build(
-        *layers, config or {}, named, agent_keys=agent.Config if agent else None
-    )
+    changes = {
+        **(config or {}),
+        **{key: value for key, value in named.items() if value is not None},
+    }
+    settings = Config.build(*layers, changes, agent_keys=agent.Config if agent else None)
     if not own_env:
-        settings = settings.replace({"env": resolve_id(settings.task.env)})
+        settings = settings.replace({**settings, "env": resolve_id(settings.task.env)})
     settings.task.refuse_idle_keys(config or {})
     return Run.start(name, settings, parts, out, device, _audience(), callbacks, progress)
 

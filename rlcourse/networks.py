@@ -19,9 +19,15 @@ SMALLEST_NATURE_IMAGE = 36
 class Encoder(nn.Module):
     """Stored observations to floats. Acting and learning share it, so they scale pixels alike."""
 
-    def __init__(self, space: spaces.Space, pixel_scale: float, center_pixels: bool) -> None:
+    def __init__(
+        self,
+        space: spaces.Space,
+        pixel_scale: float = 255.0,
+        center_pixels: bool = False,
+        frame_differences: bool = False,
+    ) -> None:
         super().__init__()
-        self.states, self.scale, self.center = 0, 1.0, False
+        self.states, self.scale, self.center, self.differences = 0, 1.0, False, False
         shape = space.shape or ()
         if isinstance(space, spaces.Discrete):
             self.states = int(space.n)
@@ -29,18 +35,20 @@ class Encoder(nn.Module):
         elif isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:
             self.scale = pixel_scale if len(shape) > 1 else 255.0
         if len(shape) > 1:
-            self.center = center_pixels
+            self.center, self.differences = center_pixels, frame_differences
             shape = (math.prod(shape[:-2]), *shape[-2:])
         self.output_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
 
     def forward(self, observations: Tensor) -> Tensor:
         if self.states:
             return nn.functional.one_hot(observations.long(), self.states).float()
-        x = observations.float()
+        x = observations.to(torch.float32, copy=True)
         if self.center:
-            x = x - x.mean(dim=(-2, -1), keepdim=True)
+            x -= x.mean(dim=(-2, -1), keepdim=True)
+        if self.differences:
+            x[:, :-1] = x[:, 1:] - x[:, :-1]
         if self.scale != 1:
-            x = x / self.scale
+            x /= self.scale
         return x.flatten(1, -3) if x.ndim > 2 else x  # history × colours become the channels
 
 
@@ -63,10 +71,19 @@ def convolutional_trunk(
                 f"{[list(layer) for layer in convolutions]}. Set convolutions to 'auto', "
                 "or use smaller kernels and strides."
             )
-        layers += [nn.Conv2d(channels, filters, kernel, stride), nn.ReLU(inplace=True)]
+        layers += [_convolution(channels, filters, kernel, stride), nn.ReLU(inplace=True)]
         channels = filters
         height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
     return nn.Sequential(*layers, nn.Flatten()), channels * height * width
+
+
+def _convolution(channels: int, filters: int, kernel: int, stride: int) -> nn.Conv2d:
+    layer = nn.Conv2d(channels, filters, kernel, stride)
+    # With torch's own start, the biases drown out a ball that covers a pixel or two.
+    weight = nn.init.kaiming_normal_(layer.weight.data)
+    nn.init.zeros_(layer.get_parameter("bias"))
+    layer.weight.data = weight.contiguous(memory_format=torch.channels_last)  # faster on a CPU
+    return layer
 
 
 def dense_layers(inputs: int, widths: Sequence[int], layer_norm: bool) -> list[nn.Module]:
@@ -92,24 +109,24 @@ class DuelingHead(nn.Module):
 class QNetwork(nn.Module):
     """Observations in, one value per action out."""
 
-    def __init__(self, encoder: Encoder, trunk: nn.Module, head: nn.Module) -> None:
+    def __init__(self, encoder: Encoder, trunk: nn.Module, head: nn.Module, scale: float) -> None:
         super().__init__()
-        self.encoder, self.trunk, self.head = encoder, trunk, head
+        self.encoder, self.trunk, self.head, self.scale = encoder, trunk, head, scale
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.head(self.trunk(self.encoder(observations)))
+        return self.scale * self.head(self.trunk(self.encoder(observations)))
 
 
-def q_network(
-    encoder: Encoder,
+def trunk_and_head(
+    shape: Sequence[int],
     actions: int,
     convolutions: Convolutions | None,
     hidden: Sequence[int],
     layer_norm: bool,
     dueling: Callable | None,
-) -> QNetwork:
+) -> tuple[nn.Module, nn.Module]:
     """The head starts at the last hidden layer, so that each dueling stream has one of its own."""
-    trunk, features = convolutional_trunk(encoder.output_space.shape, convolutions)
+    trunk, features = convolutional_trunk(shape, convolutions)
     trunk.extend(dense_layers(features, hidden[:-1], layer_norm))
     sizes = [features, *hidden]
 
@@ -118,22 +135,13 @@ def q_network(
         return nn.Sequential(*last_hidden, nn.Linear(sizes[-1], outputs))
 
     head = DuelingHead(stream(1), stream(actions), dueling) if dueling else stream(actions)
-    for layer in trunk:
-        if isinstance(layer, nn.Conv2d):  # the faster layout on a CPU
-            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
-    return QNetwork(encoder, trunk, head)
+    return trunk, head
 
 
-def own_q_network(
-    encoder: Encoder, action_space: spaces.Space, build: Callable, dueling: bool
-) -> QNetwork:
-    """A learner's network behind the encoder, tried once so that a misfit shows before training."""
-    if dueling:
-        raise UsageError(
-            "dueling shapes the built-in network. With your own, set dueling to false."
-        )
-    head = build(encoder.output_space, action_space)
-    given, wanted = (2, *encoder.output_space.shape), (2, spaces.flatdim(action_space))
+def own_head(build: Callable, inputs: spaces.Box, action_space: spaces.Space) -> nn.Module:
+    """A learner's network, tried once so that a misfit shows before training."""
+    head = build(inputs, action_space)
+    given, wanted = (2, *inputs.shape), (2, spaces.flatdim(action_space))
     try:
         with torch.no_grad():
             outcome = f"it returned shape {tuple(head.cpu().eval()(torch.zeros(given)).shape)}"
@@ -144,4 +152,4 @@ def own_q_network(
             f"Your network must be a torch.nn.Module that maps a batch of shape {given} to "
             f"Q-values of shape {wanted}, but {outcome}."
         )
-    return QNetwork(encoder, nn.Identity(), head)
+    return head

@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from rlcourse import rules
 from rlcourse.errors import UsageError
-from rlcourse.networks import Encoder, convolutional_trunk, q_network
+from rlcourse.networks import Encoder, QNetwork, convolutional_trunk, trunk_and_head
 
 
 def encode(space, observations, center=False):
@@ -22,7 +22,14 @@ def test_encoding_follows_the_space():
     assert encode(image, [[[[0, 255]]]], center=True) == [[[[-0.5, 0.5]]]]
 
 
-def test_the_nature_trunk_ends_in_a_relu():  # P21
+def test_frame_differences_keep_the_newest_frame_and_the_input():
+    frames = torch.tensor([1.0, 4.0, 9.0]).reshape(1, 3, 1, 1)
+    encoder = Encoder(spaces.Box(0, 9, (3, 1, 1)), frame_differences=True)
+    assert encoder(frames).flatten().tolist() == [3, 5, 9]
+    assert frames.flatten().tolist() == [1, 4, 9]
+
+
+def test_the_nature_trunk_ends_in_a_relu():
     trunk, size = convolutional_trunk((4, 84, 84), None)
     features = trunk(torch.randn(2, 4, 84, 84))
     assert features.shape == (2, size) == (2, 3136)
@@ -30,8 +37,9 @@ def test_the_nature_trunk_ends_in_a_relu():  # P21
 
 
 def test_dueling_has_two_streams_and_ignores_batch_mates():
-    encoder = Encoder(spaces.Box(0, 255, (4, 84, 84), np.uint8), 255, False)
-    network = q_network(encoder, 6, None, [512], False, rules.dueling_q)
+    encoder = Encoder(spaces.Box(0, 255, (4, 84, 84), np.uint8))
+    layers = trunk_and_head((4, 84, 84), 6, None, [512], False, rules.dueling_q)
+    network = QNetwork(encoder, *layers, scale=1)
     assert (
         network.head.value[0].weight.shape == network.head.advantage[0].weight.shape == (512, 3136)
     )

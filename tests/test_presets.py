@@ -38,7 +38,7 @@ def config_of(preset, changes=None):
 
 
 @pytest.mark.parametrize("preset", [name for name in presets.descriptions() if "-paper" in name])
-def test_paper_presets_hold_the_reference_values(preset):  # P7
+def test_paper_presets_hold_the_reference_values(preset):
     expected = REFERENCE_VALUES[preset]
     assert {key: config_of(preset)[key] for key in expected} == expected
 

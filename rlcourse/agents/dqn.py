@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
 from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
 from rlcourse.agents.descent import Descent, DescentConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import Batch, Replay
-from rlcourse.networks import Encoder, QNetwork, own_q_network, q_network
+from rlcourse.networks import Encoder, QNetwork, own_head, trunk_and_head
 from rlcourse.settings import Fraction
 
 
@@ -35,10 +35,14 @@ class DQNConfig(DescentConfig):
     """The widths of the dense layers, as a list."""
     layer_norm: bool = False
     """Put LayerNorm before each dense layer's ReLU."""
+    output_scale: PositiveFloat = 1.0
+    """Multiplies the network's output. Below 1, Q-values start nearer 0 and jitter less."""
     pixel_scale: PositiveFloat = 255.0
     """Byte images are divided by this."""
     center_pixels: bool = False
     """Subtract each frame's mean from it, so that the background is near 0."""
+    frame_differences: bool = False
+    """Replace each frame but the newest by its difference from the next, which shows motion."""
 
     replay_size: PositiveInt = 100_000
     """Transitions kept. Each game's opening observation takes the room of `history` more."""
@@ -72,7 +76,7 @@ class DQN(Agent):
     config: DQNConfig
 
     def default_rules(self) -> dict[str, Callable]:
-        used: list[Callable] = [rules.td_loss, rules.epsilon_schedule]
+        used: list[Callable] = [rules.n_step_return, rules.td_loss, rules.epsilon_schedule]
         used += [rules.double_target if self.config.double else rules.dqn_target]
         used += [rules.dueling_q] if self.config.dueling else []
         return {rule.__name__: rule for rule in used}
@@ -153,21 +157,36 @@ class DQN(Agent):
 
     def build_network(self) -> QNetwork:
         config = self.config
-        encoder = Encoder(self.observation_space, config.pixel_scale, config.center_pixels)
+        pixels = config.pixel_scale, config.center_pixels, config.frame_differences
+        encoder = Encoder(self.observation_space, *pixels)
         if self.own_network:
-            return own_q_network(encoder, self.action_space, self.own_network, config.dueling)
-        convolutions = None if config.convolutions == "auto" else config.convolutions
-        dueling = self.rules.get("dueling_q")
-        return q_network(
-            encoder, self.actions, convolutions, config.hidden, config.layer_norm, dueling
+            if config.dueling:
+                raise UsageError("To use a network of your own, set dueling to false.")
+            head = own_head(self.own_network, encoder.output_space, self.action_space)
+            return QNetwork(encoder, nn.Identity(), head, config.output_scale)
+        trunk, head = trunk_and_head(
+            encoder.output_space.shape,
+            self.actions,
+            None if config.convolutions == "auto" else config.convolutions,
+            config.hidden,
+            config.layer_norm,
+            self.rules.get("dueling_q"),
         )
+        return QNetwork(encoder, trunk, head, config.output_scale)
 
     # Replay and optimiser are built on first use: an agent loaded only to play needs neither.
 
     @cached_property
     def replay(self) -> Replay:
-        config, spaces = self.config, (self.observation_space, self.action_space)
-        return Replay(config.replay_size, *spaces, config.gamma, config.n_step, self.device)
+        return Replay(
+            self.config.replay_size,
+            self.observation_space,
+            self.action_space,
+            self.config.gamma,
+            self.config.n_step,
+            self.device,
+            self.rules["n_step_return"],
+        )
 
     @cached_property
     def descent(self) -> Descent:

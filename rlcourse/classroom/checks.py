@@ -38,7 +38,10 @@ def diagnose(rule: Callable, name: str) -> str | None:
     except NotImplementedError:
         return "not written yet."
     except Exception as error:
-        return f"it raised {type(error).__name__}: {error}\n  {exercise.signature}"
+        hint = " A tensor's max(dim) gives a pair: take its .values." * (
+            "return_types" in str(error)
+        )
+        return f"it raised {type(error).__name__}: {error}\n  {exercise.signature}{hint}"
 
     def agrees_with(other: Callable) -> bool:
         return all(
@@ -49,7 +52,7 @@ def diagnose(rule: Callable, name: str) -> str | None:
         expected = getattr(rules, name)(*case)
         if answer is None or answer is Ellipsis:
             return "it returns nothing yet."
-        if not isinstance(answer, torch.Tensor if torch.is_tensor(expected) else float | np.number):
+        if not isinstance(answer, float | np.number if np.isscalar(expected) else type(expected)):
             return f"it returns a {type(answer).__name__}. {exercise.signature}"
         if np.shape(answer) != np.shape(expected):
             return f"its result has shape {tuple(np.shape(answer))}. {exercise.signature}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from rlcourse.rules import double_target, dqn_target, q_update
+from rlcourse.rules import double_target, dqn_target, n_step_return, q_update
 
 
 class Exercise(NamedTuple):
@@ -76,6 +76,25 @@ EXERCISES = {
             ),
             "you use the index of the best action. The target needs its value.": (
                 lambda r, d, g, n: r + g * (1 - d) * n.argmax(1)
+            ),
+        },
+    ),
+    "n_step_return": Exercise(
+        "rewards is a NumPy array of shape (B, n). lengths, and the result, have shape (B,).",
+        lambda: [
+            (np.array([[1.0, 2.0, 3.0], [1.0, 2.0, 3.0]]), np.array([3, 2]), 0.5),
+            (np.arange(-5.0, 15.0).reshape(4, 5), np.array([1, 5, 2, 4]), 0.9),
+        ],
+        {
+            "you add rewards from beyond the episode's end. Only a row's first m count.": (
+                lambda r, m, g: n_step_return(r, m + r.shape[1], g)
+            ),
+            "you count one reward too many. Reward i counts if i < m.": (
+                lambda r, m, g: n_step_return(r, m + 1, g)
+            ),
+            "the rewards are not discounted.": lambda r, m, g: n_step_return(r, m, 1),
+            "the first reward is discounted. Its weight is gamma ** 0.": (
+                lambda r, m, g: g * n_step_return(r, m, g)
             ),
         },
     ),

@@ -1,6 +1,7 @@
 """Uniform replay that stores each frame once."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
+from rlcourse import rules
 from rlcourse.errors import UsageError
-from rlcourse.rules import n_step_return
 
 
 class Batch(NamedTuple):
@@ -51,11 +52,13 @@ class Replay:
         gamma: float,
         n_step: int = 1,
         device: torch.device | str = "cpu",
+        n_step_return: Callable = rules.n_step_return,
     ) -> None:
         shape = observation_space.shape or ()
         self.stacked = len(shape) > 1
         self.history = shape[0] if self.stacked else 1
         self.gamma, self.n_step, self.device = gamma, n_step, device
+        self.n_step_return = n_step_return
         self.slots = size + self.history
         self.written = 0
         self.columns = {
@@ -123,7 +126,7 @@ class Replay:
         arrays = (
             self._observations(slots),
             columns["actions"][slots],
-            n_step_return(columns["rewards"][window], lengths, self.gamma).astype(np.float32),
+            self.n_step_return(columns["rewards"][window], lengths, self.gamma).astype(np.float32),
             columns["terminated"][last].astype(np.float32),
             (self.gamma**lengths).astype(np.float32),
             self._observations(last + 1),

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlcourse.training.config import Config
-from rlcourse.training.evaluation import evaluate, heldout_states
+from rlcourse.training.evaluation import Evaluation, evaluate, heldout_states
 from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
 from rlcourse.training.screens import Video, Window, screens
@@ -50,6 +51,13 @@ class Evaluator(Callback):
     def on_episode(self, training: Training) -> None:
         if is_due(training.clock.episode, self.settings.eval_every_episodes):
             self._evaluate(training)
+        bar = self.settings.solved_return
+        if bar != "off" and training.player.score >= bar:
+            # A trial that fails is cut short and leaves no row, so it costs little.
+            trial = self._play(training, give_up_below=bar)
+            if trial.returns.min() >= bar:
+                self._evaluate(training, trial)
+                training.stop()
 
     def on_step(self, training: Training) -> None:
         if is_due(training.clock.step, self.settings.eval_every):
@@ -66,19 +74,18 @@ class Evaluator(Callback):
         video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
         return screens(self.env, video, self.settings.eval_render)
 
-    def _evaluate(self, training: Training) -> None:
-        settings, agent, table = self.settings, training.agent, training.tables.evaluations
-        if table.last().get("step") == training.clock.step:
+    def _play(self, training: Training, **options: Any) -> Evaluation:
+        settings = self.settings
+        budget = settings.eval_episodes, settings.eval_steps
+        return evaluate(
+            training.agent, self.env, training.config, settings.seed, *budget, **options
+        )
+
+    def _evaluate(self, training: Training, result: Evaluation | None = None) -> None:
+        agent, table, step = training.agent, training.tables.evaluations, training.clock.step
+        if table.last().get("step") == step:
             return
-        row = evaluate(
-            agent,
-            self.env,
-            training.config,
-            settings.seed,
-            settings.eval_episodes,
-            settings.eval_steps,
-            self._screens(training.clock.step),
-        ).summary()
+        row = (result or self._play(training, screens=self._screens(step))).summary()
         if self.heldout:
             row["heldout_q"] = float(np.mean([agent.value(state) for state in self.heldout]))
         if row["return"] >= table["return"].max(initial=-np.inf):  # of equals, the later is kept

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from rlcourse.agents import ALGORITHMS
 from rlcourse.agents.base import AgentConfig
@@ -36,6 +37,9 @@ class LoopConfig(Settings):
     """The budget in environment steps; 0 if it is in episodes."""
     episodes: NonNegativeInt = 0
     """The budget in whole games; 0 if it is in steps."""
+    solved_return: float | Literal["off"] = "off"
+    """Stop early once a training game, and then every game of an evaluation, reaches this return.
+    A new budget or task turns it off, unless it is given again with them."""
     threads: NonNegativeInt = 1
     """CPU threads for torch; 0 leaves torch's choice. Results repeat only at one thread count."""
 
@@ -83,6 +87,10 @@ class LoopConfig(Settings):
         for key in keys:
             if getattr(self, key) and not self.evaluates:
                 raise ValueError(f"{key} is set, but evaluation is off. Set eval_episodes too.")
+        if self.solved_return != "off" and not self.evaluates:
+            raise ValueError(
+                'solved_return needs evaluation. Set eval_episodes, or set it to "off".'
+            )
         return self
 
 
@@ -103,6 +111,8 @@ class Config(Mapping[str, Any]):
             layer = {standard_key(key): layer[key] for key in layer}
             if layer.keys() & {"steps", "episodes"}:
                 values |= {"steps": 0, "episodes": 0}  # a new budget replaces the old one
+            if layer.keys() & {"steps", "episodes", "env"}:
+                values.pop("solved_return", None)
             values |= layer
         if "algorithm" not in values:
             raise UsageError(
@@ -149,8 +159,12 @@ class Config(Mapping[str, Any]):
         for title, group in {"Task": self.task, "Run": self.loop, "Agent": self.agent}.items():
             lines += ["", f"# --- {title} ---"]
             for key, field in type(group).model_fields.items():
-                lines += [f"# {(field.description or key).strip()}", _toml_line(key, self[key])]
+                lines += [f"# {_meaning(field)}", _toml_line(key, self[key])]
         return "\n".join(lines) + "\n"
+
+
+def _meaning(field: FieldInfo) -> str:
+    return " ".join((field.description or "").split())
 
 
 def _toml_line(key: str, value: Any) -> str:
@@ -173,6 +187,5 @@ def _validate(group: type[Settings], values: dict[str, Any]) -> Any:
         raise UsageError(f"The config does not set '{key}'. Add it. {field.description}")
     reason = reason.replace("Input should", "it should").replace("a valid tuple", "a list")
     raise UsageError(
-        f"{key} = {values[key]!r} is not allowed: {reason}. "
-        f"({key}: {(field.description or '').strip()})"
+        f"{key} = {values[key]!r} is not allowed: {reason}. ({key}: {_meaning(field)})"
     )

@@ -1,5 +1,6 @@
 """Playing without learning. Evaluation has its own task and random numbers, and changes nothing."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ def evaluate(
     episodes: int,
     steps: int = 0,
     screens: Sequence[Video | Window] = (),
+    give_up_below: float = -math.inf,
 ) -> Evaluation:
     """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all."""
     player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
@@ -80,6 +82,8 @@ def evaluate(
             if player.game_over or length == cap or not games:
                 discounted = discounted_returns(rewards, config.agent.gamma)[0]
                 games.append((player.score, player.decisions, length, predicted, discounted))
+                if player.score < give_up_below:
+                    break
     return Evaluation(*map(np.array, zip(*games, strict=True)))
 
 

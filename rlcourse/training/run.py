@@ -245,6 +245,7 @@ class Run:
             config = config.replace({"env": envs.resolve_id(config.task.env)})
         config.task.refuse_idle_keys(changes or {})
         allowed = {*type(config.task).model_fields, "eval_epsilon", "eval_episode_cap", "threads"}
+        allowed.add("solved_return")  # goes with the task
         if fixed := [key for key in config if config[key] != trained[key] and key not in allowed]:
             raise UsageError(
                 f"'{fixed[0]}' belongs to training. An evaluation can change the task's keys, "

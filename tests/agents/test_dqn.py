@@ -32,13 +32,13 @@ def test_n_step_values_are_true_wherever_exploration_costs_nothing():
     assert len(report.true) == len(PROBES)
 
 
-def test_the_target_network_starts_as_a_copy():  # P10
+def test_the_target_network_starts_as_a_copy():
     assert in_step(quick(steps=1).agent)
 
 
-def test_updates_and_copies_keep_their_own_periods_across_episodes():  # P11
+def test_updates_and_copies_keep_their_own_periods_across_episodes():
     watch = EveryStep(lambda training: (training.agent.updates, in_step(training.agent)))
-    config = {"learning_starts": 0, "update_every": 4, "target_every": 7}  # P6: no warm-up
+    config = {"learning_starts": 0, "update_every": 4, "target_every": 7}  # no warm-up
     quick(steps=15, config=config, env=lambda: Counter(length=3), callbacks=[watch])
     updates, equal = zip(*watch.seen, strict=True)
     assert updates == (0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3)
@@ -46,7 +46,7 @@ def test_updates_and_copies_keep_their_own_periods_across_episodes():  # P11
 
 
 @pytest.mark.parametrize("truncates", [False, True])
-def test_only_termination_is_stored_as_terminal(truncates):  # P13
+def test_only_termination_is_stored_as_terminal(truncates):
     replay = quick(steps=30, env=lambda: Counter(10, truncates)).agent.replay
     assert replay.columns["terminated"].sum() == (0 if truncates else 3)
 
@@ -81,6 +81,8 @@ OTHER_VALUES = {
     "hidden": [],
     "layer_norm": False,
     "pixel_scale": 7,
+    "output_scale": 0.5,
+    "frame_differences": True,
     "center_pixels": True,
     "replay_size": 9,
     "batch_size": 3,
@@ -99,7 +101,7 @@ OTHER_VALUES = {
 
 
 @pytest.mark.parametrize("key", sorted(set(rl.agents.DQN.Config.model_fields) - {"eval_epsilon"}))
-def test_every_key_changes_what_is_learned(key):  # P8
+def test_every_key_changes_what_is_learned(key):
     def weights(config):
         images = spaces.Box(0, 255, (6, 6), np.uint8)
         return quick(
@@ -123,9 +125,7 @@ def test_changing_only_the_task_trains(preset, env):
     assert quick(preset, steps=24, env=env).agent.updates == 2
 
 
-@pytest.mark.parametrize(
-    "name", ["dqn_target", "td_loss", "epsilon_schedule", "double_target", "dueling_q"]
-)
+@pytest.mark.parametrize("name", sorted({*rules.__all__} - {"q_update", "discounted_returns"}))
 def test_a_learners_rule_is_the_one_that_runs(name):
     calls = []
 

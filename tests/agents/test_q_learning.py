@@ -19,11 +19,11 @@ def test_solves_each_grid(grid):
     run = rl.train(f"q-{grid}", progress=False)
     assert run.evaluate(episodes=3).returns.tolist() == [1, 1, 1]
     assert run.agent.value(0) == pytest.approx(Grid(grid).optimal_q_values(0.99)[0].max(), abs=0.04)
-    assert np.abs(run.agent.table).max() <= 1  # P18
+    assert np.abs(run.agent.table).max() <= 1
     assert not run.agent.table[np.isin(Grid(grid).cells.ravel(), ["#", "G"])].any()
 
 
-def test_a_blank_table_tries_every_action():  # P6
+def test_a_blank_table_tries_every_action():
     agent, rng = quick("q-cliff", steps=1).agent, np.random.default_rng(0)
     assert {agent.act(50, None, rng, explore=False).action for _ in range(50)} == {0, 1, 2, 3}
 

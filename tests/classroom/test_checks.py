@@ -16,6 +16,9 @@ def unfinished(*arguments):
 RIGHT = {
     "q_update": lambda q, r, d, n, g, a: (1 - a) * q + a * (r if d else r + g * max(n)),
     "dqn_target": lambda r, d, g, n: torch.where(d.bool(), r, r + g * n.amax(-1)),
+    "n_step_return": lambda r, m, g: np.array(
+        [np.polyval(row[:k][::-1], g) for row, k in zip(r, m, strict=True)]
+    ),
     "double_target": lambda r, d, g, n, o: r + g * (1 - d) * n[range(len(r)), o.argmax(1)],
     "dueling_q": lambda v, a: a + (v - a.sum(1)[:, None] / a.shape[1]),
 }
@@ -43,6 +46,8 @@ def test_a_differently_written_rule_passes_and_a_blank_does_not(name, capsys):
         ("dqn_target", lambda r, d, g, n: r + 0.99 * (1 - d) * n.amax(1), "should return [4.6,"),
         ("dqn_target", lambda r, d, g, n: np.zeros(3), "ndarray"),
         ("dqn_target", lambda r, d, g, n: None, "nothing yet"),
+        ("n_step_return", lambda r, m, g: r @ g ** np.arange(r.shape[1]), "beyond the episode"),
+        ("n_step_return", lambda r, m, g: r.cumsum(1)[range(len(m)), m - 1], "not discounted"),
         ("double_target", lambda r, d, g, n, o: r + g * (1 - d) * n.amax(1), "plain DQN"),
         ("double_target", lambda r, d, g, n, o: RIGHT["double_target"](r, d, g, o, n), "swapped"),
         ("dueling_q", lambda v, a: v + a - a.mean(), "whole batch"),

@@ -32,7 +32,7 @@ def test_a_seed_gives_the_same_game_whatever_was_played_before(game):
     assert not np.array_equal(other, game_of(fresh, seed=2))
 
 
-def test_options_reach_the_emulator(capfd):  # P8
+def test_options_reach_the_emulator(capfd):
     env = atari(
         history=1, screen_size=40, crop=(34, 16), frame_skip=3, noop_max=0, max_episode_steps=2
     )

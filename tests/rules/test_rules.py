@@ -30,7 +30,7 @@ def test_dueling_centres_each_row_alone():
     assert q.tolist() == [[9, 11], [-10, 10]]
 
 
-def test_huber_gradient_is_the_clipped_error():  # P12
+def test_huber_gradient_is_the_clipped_error():
     q = tensor([0.25, -0.5, 3.0, -40.0], requires_grad=True)
     target = torch.zeros(4, requires_grad=True)
     rules.td_loss(q, target, huber=True).sum().backward()

@@ -4,8 +4,10 @@ import torch
 from helpers import Counter, EveryStep, checkpoint, quick, same
 
 import rlcourse as rl
+from rlcourse import presets
 from rlcourse.agents import DQN, Decision
 from rlcourse.errors import DivergedError
+from rlcourse.training.config import Config
 
 EVALUATE = {"eval_episodes": 2, "eval_every": 10, "eval_epsilon": 0.5, "heldout_states": 5}
 
@@ -23,7 +25,7 @@ class Holder(DQN):
 
 
 @pytest.mark.parametrize(("steps", "expected"), [(30, [0, 10, 20, 30]), (25, [0, 10, 20, 25])])
-def test_evaluates_at_exact_multiples_and_at_the_end(steps, expected):  # P20
+def test_evaluates_at_exact_multiples_and_at_the_end(steps, expected):
     run = quick(steps=steps, env=lambda: Counter(length=10), config=EVALUATE)
     assert run.evaluations["step"].tolist() == expected
     assert run.step == steps
@@ -36,11 +38,11 @@ def test_budgets_and_evaluations_in_episodes():
     assert run.episodes["step"].tolist() == [3, 6, 9, 12, 15]
 
 
-def test_evaluation_does_not_disturb_training():  # P4
+def test_evaluation_does_not_disturb_training():
     assert same(checkpoint(quick(config=EVALUATE)), checkpoint(quick()))
 
 
-def test_the_seed_decides_everything():  # P22
+def test_the_seed_decides_everything():
     first, again, other = (quick(seed=seed, config=EVALUATE) for seed in (3, 3, 4))
     assert same(checkpoint(first), checkpoint(again))
     assert same(first.evaluations.columns, again.evaluations.columns)
@@ -68,6 +70,27 @@ def test_a_run_resumes_in_mid_hold():
     run = quick(steps=26, env=Counter, agent=Holder).resume(50, callbacks=[watch], progress=False)
     assert watch.seen[0] == (3, 1, {"a": 1})
     assert same(checkpoint(run), checkpoint(quick(steps=50, env=Counter, agent=Holder)))
+
+
+@pytest.mark.parametrize(("bar", "steps"), [(10, 10), (11, 60)])
+def test_a_solved_task_stops_early(bar, steps):
+    run = quick(env=Counter, config={"solved_return": bar, "eval_episodes": 3})
+    assert run.evaluations["step"].tolist() == [steps] == [run.step]
+    assert run.evaluations["games"].tolist() == [3]
+    assert run.resume(70, progress=False).step == 70
+
+
+def test_a_lucky_training_game_is_not_enough_to_stop():
+    tasks = iter([Counter(reward=1), Counter(reward=0)])  # for training, and for evaluation
+    run = quick(env=lambda: next(tasks), config={"solved_return": 10, "eval_episodes": 3})
+    assert run.evaluations["step"].tolist() == [60]
+
+
+@pytest.mark.parametrize("change", [{"steps": 5}, {"episodes": 5}, {"env": "ALE/Breakout-v5"}])
+def test_a_new_budget_or_task_turns_the_early_stop_off(change):
+    config = Config.build(*presets.find("dqn-pong")[1])
+    assert config.replace({"lr": 0.1})["solved_return"] == 19
+    assert config.replace(change)["solved_return"] == "off"
 
 
 def test_a_stop_predicate_ends_a_run_that_can_go_on():

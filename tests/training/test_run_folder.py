@@ -23,7 +23,7 @@ from rlcourse.training import storage
         ("dqn-pong", {"env": "Breakout", "sticky_actions": 0.25}),
     ],
 )
-def test_resuming_in_a_new_process_equals_training_straight_through(preset, config):  # P9
+def test_resuming_in_a_new_process_equals_training_straight_through(preset, config):
     config = {**config, "log_every": 20}
     quick(preset, 77, config, out="a run é")
     command = "resume", "a run é", "--steps", "150", "--device", "cpu"
@@ -39,7 +39,7 @@ def test_a_loaded_agent_is_the_trained_one():
     run = quick("dueling-cartpole", config={"double": True})
     loaded = rl.load(run.save("kept"), device="cpu")
     assert same(loaded.agent.policy_state(), run.agent.policy_state())
-    assert (loaded.config["double"], loaded.config["dueling"]) == (True, True)  # P12
+    assert (loaded.config["double"], loaded.config["dueling"]) == (True, True)
     assert np.array_equal(loaded.evaluate(3).returns, run.evaluate(3).returns)
 
 
@@ -176,7 +176,7 @@ def test_another_task_must_have_the_same_shapes():
         ("run.json", None, "no run.json"),
         ("episodes.csv", "a,b\n1,2\n", "episodes.csv is damaged"),
         ("agent.safetensors", "junk", "agent.safetensors is damaged"),
-        ("agent.safetensors", None, "agent.safetensors is missing"),  # P9
+        ("agent.safetensors", None, "agent.safetensors is missing"),
         ("resume/state.safetensors", "junk", "state.safetensors is damaged"),
         ("resume/state.safetensors", None, "evaluated but not resumed"),
     ],
@@ -195,7 +195,7 @@ def test_weights_from_another_run_are_refused():
         rl.load("run").evaluate()
 
 
-def test_the_folder_holds_nothing_about_its_machine(monkeypatch, tmp_path):  # P24
+def test_the_folder_holds_nothing_about_its_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("SENTINEL", "do-not-record")
     run = quick(out="run", config={"eval_episodes": 1, "log_every": 10})
     for path in filter(lambda path: path.is_file(), run.folder.rglob("*")):
