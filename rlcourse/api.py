@@ -17,7 +17,7 @@ from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts
 from rlcourse.training.reporting import ProgressBar
-from rlcourse.training.run import Audience, Run
+from rlcourse.training.run import Audience, Run, open_run, start_run
 
 ASSETS = Path(__file__).parent / "assets"
 OWN_TASK = "your own task"
@@ -73,7 +73,7 @@ def train(
     if not own_env:
         settings = settings.replace({**settings, "env": resolve_id(settings.task.env)})
     settings.task.refuse_idle_keys(config or {})
-    return Run.start(name, settings, parts, out, device, _audience(), callbacks, progress)
+    return start_run(name, settings, parts, out, device, _audience(), callbacks, progress)
 
 
 def load(
@@ -96,7 +96,7 @@ def load(
         raise UsageError(f"A run keeps its task. To try another, use run.evaluate(env={env!r}).")
     place, parts = Folder(folder), Parts(env, network, optimizer, agent, rules or {})
     weights = place.best if best else None if snapshot is None else place.snapshot(snapshot)
-    run = Run(place, parts, device, _audience(), weights).open()
+    run = open_run(place, parts, device, _audience(), weights)
     if weights and not weights.exists():
         source = "evaluations (eval_episodes)" if best else "the multiples of snapshot_every"
         raise UsageError(f"There is no {weights}. A run keeps such agents only at {source}.")
@@ -132,7 +132,6 @@ class _Terminal:
 
     def interrupted(self, run: Run) -> None:
         """Ctrl-C must end the whole program, and not just this run of several."""
-        run.keep()
         raise KeyboardInterrupt(
             f'Stopped and saved at step {run.step:,}. To go on: rlcourse resume "{run.folder}"'
         )

@@ -14,6 +14,7 @@ Convolutions = Sequence[tuple[int, int, int]]  # filters, kernel size, stride
 
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 SMALLEST_NATURE_IMAGE = 36
+LARGEST_REAL_BOUND = 1e6  # some tasks write "unbounded" as a huge number
 
 
 class Encoder(nn.Module):
@@ -25,15 +26,22 @@ class Encoder(nn.Module):
         pixel_scale: float = 255.0,
         center_pixels: bool = False,
         frame_differences: bool = False,
+        scale_by_bounds: bool = False,
     ) -> None:
         super().__init__()
-        self.states, self.scale, self.center, self.differences = 0, 1.0, False, False
+        self.states, self.center, self.differences = 0, False, False
+        scale: float | np.ndarray = 1.0
         shape = space.shape or ()
         if isinstance(space, spaces.Discrete):
             self.states = int(space.n)
             shape = (self.states,)
         elif isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:
-            self.scale = pixel_scale if len(shape) > 1 else 255.0
+            scale = pixel_scale if len(shape) > 1 else 255.0
+        elif isinstance(space, spaces.Box) and scale_by_bounds:
+            bound = np.maximum(np.abs(space.low.astype(float)), np.abs(space.high))
+            scale = np.where((bound > 0) & (bound < LARGEST_REAL_BOUND), bound, 1)
+        self.scale: Tensor
+        self.register_buffer("scale", torch.tensor(scale, dtype=torch.float32), persistent=False)
         if len(shape) > 1:
             self.center, self.differences = center_pixels, frame_differences
             shape = (math.prod(shape[:-2]), *shape[-2:])
@@ -47,8 +55,7 @@ class Encoder(nn.Module):
             x -= x.mean(dim=(-2, -1), keepdim=True)
         if self.differences:
             x[:, :-1] = x[:, 1:] - x[:, :-1]
-        if self.scale != 1:
-            x /= self.scale
+        x /= self.scale
         return x.flatten(1, -3) if x.ndim > 2 else x  # history × colours become the channels
 
 

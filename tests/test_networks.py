@@ -22,6 +22,12 @@ def test_encoding_follows_the_space():
     assert encode(image, [[[[0, 255]]]], center=True) == [[[[-0.5, 0.5]]]]
 
 
+def test_only_real_bounds_scale_an_observation():
+    high = np.array([0.5, 4, np.inf, 3e38], np.float32)
+    encoder = Encoder(spaces.Box(-high, high), scale_by_bounds=True)
+    assert encoder(torch.ones(1, 4)).tolist() == [[2, 0.25, 1, 1]]
+
+
 def test_frame_differences_keep_the_newest_frame_and_the_input():
     frames = torch.tensor([1.0, 4.0, 9.0]).reshape(1, 3, 1, 1)
     encoder = Encoder(spaces.Box(0, 9, (3, 1, 1)), frame_differences=True)

@@ -37,6 +37,8 @@ class DQNConfig(DescentConfig):
     """Put LayerNorm before each dense layer's ReLU."""
     output_scale: PositiveFloat = 1.0
     """Multiplies the network's output. Below 1, Q-values start nearer 0 and jitter less."""
+    scale_by_bounds: bool = False
+    """Divide each number in an observation by its bound, where the task gives it one."""
     pixel_scale: PositiveFloat = 255.0
     """Byte images are divided by this."""
     center_pixels: bool = False
@@ -158,7 +160,7 @@ class DQN(Agent):
     def build_network(self) -> QNetwork:
         config = self.config
         pixels = config.pixel_scale, config.center_pixels, config.frame_differences
-        encoder = Encoder(self.observation_space, *pixels)
+        encoder = Encoder(self.observation_space, *pixels, config.scale_by_bounds)
         if self.own_network:
             if config.dueling:
                 raise UsageError("To use a network of your own, set dueling to false.")

@@ -122,7 +122,7 @@ class Spectator(Callback):
 
 
 class Checkpoints(Callback):
-    """Saves at the start, at intervals and at the end. It follows the callbacks that write rows."""
+    """Saves at the start and at intervals. It follows the callbacks that write rows."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -130,20 +130,18 @@ class Checkpoints(Callback):
 
     def on_start(self, training: Training) -> None:
         if not self.folder.checkpoint.exists():
-            self._save(training)
+            self.save(training)
 
     def on_step(self, training: Training) -> None:
         step, settings = training.clock.step, training.config.loop
         if is_due(step, settings.snapshot_every):
             save_agent(training, self.folder.snapshot(step))
         if is_due(step, settings.checkpoint_every):
-            self._save(training)
+            self.save(training)
 
-    def on_end(self, training: Training) -> None:
-        if self.saved_at != training.clock.step:
-            self._save(training)
-
-    def _save(self, training: Training) -> None:
+    def save(self, training: Training) -> None:
+        if self.saved_at == training.clock.step:
+            return
         save_agent(training, self.folder.agent)  # the small file first, in case the disk is full
         save_state(self.folder.checkpoint, training.state_dict())
         self.saved_at = training.clock.step

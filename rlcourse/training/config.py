@@ -52,7 +52,8 @@ class LoopConfig(Settings):
     eval_every_episodes: NonNegativeInt = 0
     """Training episodes between evaluations; 0 for none."""
     eval_episode_cap: PositiveInt = 27_000
-    """An evaluation episode is cut after this many steps, in case a policy never ends it."""
+    """An evaluation episode is cut after this many steps. A greedy one is also cut after 500
+    steps with no reward and no new observation."""
     heldout_states: NonNegativeInt = 0
     """States from random play on which each evaluation reports the mean of max Q."""
 

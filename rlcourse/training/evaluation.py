@@ -1,7 +1,7 @@
 """Playing without learning. Evaluation has its own task and random numbers, and changes nothing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,8 @@ from rlcourse.training.config import Config
 from rlcourse.training.player import Player
 from rlcourse.training.screens import Video, Window
 from rlcourse.training.seeds import derive_seed
+
+STALL = 500  # steps with no reward and no new observation
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,23 @@ class Evaluation:
         ).format(**self.summary())
 
 
+def _game(player: Player, config: Config) -> Iterator[Step]:
+    """The steps of one game, until it is over, reaches the cap, or has stalled.
+
+    A greedy agent that never launches Breakout's ball would otherwise take minutes to score 0.
+    """
+    seen: set[int] = set()
+    idle = 0
+    while (
+        not player.game_over and len(player.actions) < config.loop.eval_episode_cap and idle < STALL
+    ):
+        yield (step := player.step())
+        fingerprint = player.fingerprint()
+        may_change = step.reward or config.agent.eval_epsilon or fingerprint not in seen
+        idle = 0 if may_change else idle + 1
+        seen.add(fingerprint)
+
+
 def evaluate(
     agent: Agent,
     env: gym.Env,
@@ -64,26 +83,26 @@ def evaluate(
     """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all."""
     player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
     games: list[tuple] = []
-    taken, cap = 0, config.loop.eval_episode_cap
+    taken = 0
     with ExitStack() as stack:
         watchers = [stack.enter_context(closing(screen)) for screen in screens]
         while taken < steps if steps else len(games) < episodes:
             player.start_game(player.game + 1)
-            predicted, rewards, alive = agent.value(player.observation), [], True
-            limit = min(cap, steps - taken) if steps else cap
-            while not player.game_over and len(player.actions) < limit:
-                step = player.step()
+            predicted, rewards, alive, whole = agent.value(player.observation), [], True, True
+            for step in _game(player, config):
                 rewards.append(step.reward * alive)
                 alive = alive and not step.terminated
                 for watch in watchers:
                     watch(env)
-            length = len(player.actions)
-            taken += length
-            if player.game_over or length == cap or not games:
-                discounted = discounted_returns(rewards, config.agent.gamma)[0]
-                games.append((player.score, player.decisions, length, predicted, discounted))
-                if player.score < give_up_below:
+                taken += 1
+                if taken == steps:
+                    whole = player.game_over
                     break
+            if whole or not games:
+                discounted = discounted_returns(rewards, config.agent.gamma)[0]
+                games.append((player.score, player.decisions, len(rewards), predicted, discounted))
+            if player.score < give_up_below:
+                break
     return Evaluation(*map(np.array, zip(*games, strict=True)))
 
 

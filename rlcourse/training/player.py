@@ -61,7 +61,7 @@ class Player:
         self.game_over = bool(terminated or truncated)
         return float(reward), bool(terminated), bool(truncated), info
 
-    def _fingerprint(self) -> int:
+    def fingerprint(self) -> int:
         return zlib.crc32(np.asarray(self.observation).tobytes())
 
     def state_dict(self) -> dict[str, Any]:
@@ -69,7 +69,7 @@ class Player:
         if not self.game_over:
             state["unfinished"] = {
                 "actions": np.array(self.actions),
-                "fingerprint": self._fingerprint(),
+                "fingerprint": self.fingerprint(),
                 "decisions": self.decisions,
                 "decision": tuple(self.decision),
                 "held": self.held,
@@ -88,7 +88,7 @@ class Player:
         for action in unfinished["actions"]:
             if not self.game_over:
                 self._apply(action if action.ndim else action.item())
-        if self.game_over or self._fingerprint() != unfinished["fingerprint"]:
+        if self.game_over or self.fingerprint() != unfinished["fingerprint"]:
             self.game_over = True
             return False
         self.decision, self.held = Decision(*unfinished["decision"]), unfinished["held"]

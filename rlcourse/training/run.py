@@ -59,27 +59,7 @@ class Run:
         self._remover: weakref.finalize | None = None
         self.interrupted = False
 
-    @classmethod
-    def start(
-        cls,
-        preset: str,
-        config: Config,
-        parts: Parts,
-        out: str | Path | None,
-        device: str | torch.device,
-        audience: Audience,
-        callbacks: Sequence[Callback],
-        progress: bool,
-    ) -> Self:
-        device = pick_device(device)
-        folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
-        folder.check_unused()
-        run = cls(folder, parts, device, audience)
-        if out is None:
-            run._remover = weakref.finalize(run, shutil.rmtree, folder.path, ignore_errors=True)
-        return run._train(preset, config, callbacks, progress)
-
-    def open(self) -> Self:
+    def _open(self) -> Self:
         """Read the folder. Code that a run was trained with is named there, and never loaded."""
         self._record = self._folder.read_record()
         self.episodes, self.evaluations, self.metrics = Tables.open(self.folder)
@@ -170,7 +150,7 @@ class Run:
         progress: bool = True,
     ) -> Self:
         """Go on from the last checkpoint to a new total, or else to the run's own budget."""
-        config = self.open()._checked_config()
+        config = self._open()._checked_config()
         if not self._folder.checkpoint.exists():
             raise UsageError(
                 f"{self._folder.checkpoint} is missing, so this run can be evaluated but not "
@@ -186,11 +166,6 @@ class Run:
         target.check_unused()
         hidden = shutil.ignore_patterns(".*")
         return shutil.copytree(self.folder, target.path, ignore=hidden, dirs_exist_ok=True)
-
-    def keep(self) -> None:
-        """Leave a temporary folder in place when Python exits."""
-        if self._remover:
-            self._remover.detach()
 
     def __repr__(self) -> str:
         task = describe_task(self.config)
@@ -211,10 +186,15 @@ class Run:
         training = run_session(
             self._folder, preset, config, self._parts, self._device, extra, resuming
         )
-        self.open()
+        self._open()
         self.agent, self.interrupted = training.agent, training.interrupted
         if self.interrupted:
-            self._audience.interrupted(self)
+            try:
+                self._audience.interrupted(self)
+            except KeyboardInterrupt:
+                if self._remover:  # the program is ending, and its message names this folder
+                    self._remover.detach()
+                raise
         return self
 
     def _checked_config(self) -> Config:
@@ -260,6 +240,35 @@ class Run:
         )
         self._record.check_fits(task)
         return agent, task, config
+
+
+def start_run(
+    preset: str,
+    config: Config,
+    parts: Parts,
+    out: str | Path | None,
+    device: str | torch.device,
+    audience: Audience,
+    callbacks: Sequence[Callback],
+    progress: bool,
+) -> Run:
+    device = pick_device(device)
+    folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
+    folder.check_unused()
+    run = Run(folder, parts, device, audience)
+    if out is None:
+        run._remover = weakref.finalize(run, shutil.rmtree, folder.path, ignore_errors=True)
+    return run._train(preset, config, callbacks, progress)
+
+
+def open_run(
+    folder: Folder,
+    parts: Parts,
+    device: str | torch.device,
+    audience: Audience,
+    weights: Path | None,
+) -> Run:
+    return Run(folder, parts, device, audience, weights)._open()
 
 
 def _whole(name: str, value: Any, least: int) -> int:

@@ -57,7 +57,8 @@ def run_session(
         callbacks += [log, *([TensorBoard(folder)] if settings.tensorboard else [])]
         if settings.render or settings.video_every:
             callbacks += [Spectator(config, env, folder)]
-        callbacks += [Checkpoints(folder), *extra]
+        checkpoints = Checkpoints(folder)
+        callbacks += [checkpoints, *extra]
         for callback in callbacks:
             stack.callback(callback.close)
 
@@ -82,6 +83,7 @@ def run_session(
                     "new game starts. For exact resuming, draw its randomness from self.np_random."
                 )
             loop(training, callbacks)
+            checkpoints.save(training)  # before the last evaluation, which can be long
             for callback in callbacks:
                 callback.on_end(training)
     return training

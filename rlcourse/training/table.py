@@ -31,7 +31,7 @@ class Table:
             raise UsageError(
                 f"{self.path.name} has no column '{name}'. {nearest(name, self.columns)}"
             )
-        return np.array(self.columns[name])
+        return np.array(self.columns[name], int if name in ("step", "episode") else float)
 
     def __repr__(self) -> str:
         return f"<{len(self)} rows of {', '.join(self.columns)}>"
@@ -78,7 +78,7 @@ class Table:
                 if len(row) != len(header):
                     raise ValueError(f"a row has {len(row)} values for {len(header)} columns")
                 for values, text in zip(self.columns.values(), row, strict=True):
-                    values.append(int(text) if text.isdigit() else float(text or "nan"))
+                    values.append(float(text or "nan"))
         except (ValueError, csv.Error) as error:
             raise UsageError(
                 f"{self.path} is damaged: {error}. Restore it from a copy, or move it away to open "

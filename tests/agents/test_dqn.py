@@ -81,6 +81,7 @@ OTHER_VALUES = {
     "hidden": [],
     "layer_norm": False,
     "pixel_scale": 7,
+    "scale_by_bounds": False,
     "output_scale": 0.5,
     "frame_differences": True,
     "center_pixels": True,
@@ -103,7 +104,7 @@ OTHER_VALUES = {
 @pytest.mark.parametrize("key", sorted(set(rl.agents.DQN.Config.model_fields) - {"eval_epsilon"}))
 def test_every_key_changes_what_is_learned(key):
     def weights(config):
-        images = spaces.Box(0, 255, (6, 6), np.uint8)
+        images = spaces.Box(0, 9 if key == "scale_by_bounds" else 255, (6, 6), np.uint8)
         return quick(
             env=lambda: Counter(observations=images), config=config
         ).agent.network.state_dict()

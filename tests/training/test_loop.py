@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Discrete
 from helpers import Counter, EveryStep, checkpoint, quick, same
 
 import rlcourse as rl
@@ -89,7 +90,7 @@ def test_a_lucky_training_game_is_not_enough_to_stop():
 @pytest.mark.parametrize("change", [{"steps": 5}, {"episodes": 5}, {"env": "ALE/Breakout-v5"}])
 def test_a_new_budget_or_task_turns_the_early_stop_off(change):
     config = Config.build(*presets.find("dqn-pong")[1])
-    assert config.replace({"lr": 0.1})["solved_return"] == 19
+    assert config.replace({"lr": 0.1})["solved_return"] == 18
     assert config.replace(change)["solved_return"] == "off"
 
 
@@ -117,6 +118,13 @@ def test_evaluation_reports_raw_scores_and_the_return_that_was_learned():
 def test_evaluation_of_an_endless_game_is_cut():
     run = quick(steps=1, env=lambda: Counter(length=-1), config={"eval_episode_cap": 9})
     assert run.evaluate(episodes=2).lengths.tolist() == [9, 9]
+
+
+@pytest.mark.parametrize(("reward", "length"), [(0, 501), (1, 600)])
+def test_a_greedy_evaluation_that_has_stalled_is_cut(reward, length):
+    run = quick(steps=1, env=lambda: Counter(600, observations=Discrete(1), reward=reward))
+    assert run.evaluate(episodes=1).lengths.tolist() == [length]
+    assert run.evaluate(episodes=1, config={"eval_epsilon": 0.01}).lengths.tolist() == [600]
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_path):

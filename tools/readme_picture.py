@@ -1,0 +1,25 @@
+"""Draws docs/pong.png from the shipped Pong curves and agent."""
+
+import io
+from pathlib import Path
+
+from PIL import Image
+
+import rlcourse as rl
+from rlcourse import plots
+from rlcourse.plots.canvas import to_png
+
+HEIGHT = 420
+
+if __name__ == "__main__":
+    curves = plots.curves(rl.reference("dqn-pong"), x="seconds", each_seed=True).figure
+    assert curves
+    curves.set_size_inches(5, HEIGHT / curves.dpi)
+    explorer = plots.q_explorer(rl.pretrained("dqn-pong").play(steps=300)).figure
+    explorer.set_size_inches(9, HEIGHT / explorer.dpi)
+    explorer.set_layout_engine("constrained")
+    left, right = (Image.open(io.BytesIO(to_png(figure))) for figure in (curves, explorer))
+    picture = Image.new("RGB", (left.width + right.width, HEIGHT), "white")
+    picture.paste(left, (0, 0))
+    picture.paste(right, (left.width, 0))
+    picture.save(Path(__file__).parents[1] / "docs" / "pong.png", optimize=True)
