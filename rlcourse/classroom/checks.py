@@ -38,10 +38,7 @@ def diagnose(rule: Callable, name: str) -> str | None:
     except NotImplementedError:
         return "not written yet."
     except Exception as error:
-        hint = " A tensor's max(dim) gives a pair: take its .values." * (
-            "return_types" in str(error)
-        )
-        return f"it raised {type(error).__name__}: {error}\n  {exercise.signature}{hint}"
+        return f"it raised {type(error).__name__}: {error}\n  {exercise.signature}"
 
     def agrees_with(other: Callable) -> bool:
         return all(

@@ -63,7 +63,8 @@ EXERCISES = {
         },
     ),
     "dqn_target": Exercise(
-        "next_q is a tensor of shape (B, A). The other arguments, and the result, have shape (B,).",
+        "next_q is a tensor of shape (B, A). The other arguments, and the result, have shape (B,).\n"
+        "  A tensor's max(dim=1) gives a pair, of which you want the .values.",
         lambda: _target_cases(networks=1),
         {
             PAST_TERMINAL: lambda r, d, g, n: dqn_target(r, 0 * d, g, n),

@@ -1,5 +1,7 @@
 """Builds a task, and brings its observations and actions into the forms that agents expect."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +14,18 @@ from rlcourse.envs.names import resolve_id
 from rlcourse.errors import UsageError
 
 
+def has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
 def make(config: TaskConfig, own: Callable[[], gym.Env] | None = None) -> gym.Env:
     """The task of `config`, or the one that `own` builds, with `config`'s preprocessing.
 
     Observations come out as Discrete from 0, as a flat vector, or as a stack of images:
     (history, height, width), or (history, colours, height, width).
     """
+    if not has_display():  # or pygame looks for one, and complains, even to draw into an array
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     env = own() if own else _make_by_id(config)
     if not isinstance(env, gym.Env):
         raise UsageError(f"env must return a gymnasium.Env, not a {type(env).__name__}.")

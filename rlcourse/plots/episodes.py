@@ -41,7 +41,7 @@ def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Pictur
     return Picture(file.getvalue(), f"An episode with return {episode.score:g}")
 
 
-def preprocessing(run: Run, steps: int = 60) -> Picture:
+def preprocessing(run: Run, steps: int = 30) -> Picture:
     """Each stage between an Atari screen and the observation, `steps` into one of `run`'s games."""
     from rlcourse.envs.atari import preprocessing_stages
 
@@ -63,7 +63,8 @@ def preprocessing(run: Run, steps: int = 60) -> Picture:
     }
     ages = range(len(observation) - 1, -1, -1)
     stack = {f"t − {age}" if age else "t": observation[-1 - age] for age in ages}
-    figure, _ = new_figure(9.5, 5.2, ".")
+    figure, _ = new_figure(9.5, 5.2)
+    figure.clear()
     top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     bottom.suptitle(f"6. The observation: a stack of the last {len(stack)} steps' frames")
     for row, images in ((top, pictures), (bottom, stack)):
@@ -194,7 +195,10 @@ def streams(episode: Episode) -> Explorer:
 
 
 def value_against_return(episode: Episode) -> Picture:
-    """At each step, the return that the agent expected and the one that then followed."""
+    """At each step, the return that the agent expected and the one that then followed.
+
+    If the episode was cut short, the last steps' returns lack the rewards that would have come.
+    """
     predicted = _all_q_values(episode).max(axis=1)
     obtained = discounted_returns(episode.rewards, episode.agent.config.gamma)
     figure, axes = new_figure(9.5, 3.2)

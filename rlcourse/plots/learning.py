@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.plots.canvas import BLUE, COLOURS, GREY, ORANGE, Picture, new_figure
+from rlcourse.plots.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, Picture, new_figure
 from rlcourse.training.run import Run
 from rlcourse.training.statistics import mean_interval, running_mean
 from rlcourse.training.table import Table, Tables
@@ -123,7 +123,7 @@ def scores(groups: Groups, column: str = "return") -> Picture:
         spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
         dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
         bar = ax.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="D", color="k", ms=5)
-        labels.append(f"{label}\nmean {mean:.0f} of {len(values)} seeds")
+        labels.append(f"{label}\nmean {mean:.3g} of {len(values)} seeds")
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
     ax.invert_yaxis()
@@ -146,7 +146,9 @@ def evaluations(run: Run) -> Picture:
     left.plot(step, table["return_median"], "--", color=ORANGE, label="median")
     left.plot(step, table["return_min"], ":", color=GREY, label="min and max")
     left.plot(step, table["return_max"], ":", color=GREY)
-    for column, colour in zip(("predicted", "discounted", "heldout_q"), COLOURS, strict=False):
+    for column, colour in zip(
+        ("predicted", "discounted", "heldout_q"), (ORANGE, BLUE, GREEN), strict=True
+    ):
         if column in table.columns:
             right.plot(step, table[column], ".-", color=colour, label=Y_LABELS[column])
     for ax, quantity in ((left, "return"), (right, "value")):
@@ -165,8 +167,6 @@ def predicted_against_true(groups: Groups) -> Picture:
         draw_seeds(ax, tables, "discounted", "step", 1, BLUE, "obtained", each_seed=True)
         label_axes(ax, "step", "discounted")
         ax.set(title=label)
-        ax.set_yscale("symlog", linthresh=10)
-        ax.yaxis.set_major_formatter(EngFormatter(sep=""))
         ax.label_outer()
     ax.legend()
     return Picture(figure, f"Predicted and obtained returns of {', '.join(lists)}")

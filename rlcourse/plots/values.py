@@ -25,15 +25,15 @@ def grid_values(run: Run, tables: Mapping[int, np.ndarray] | None = None) -> Exp
     figure, axes = new_figure(7.5, 4.3)
     ax = axes["a"]
     ax.imshow(cells == "#", cmap="Greys", vmax=4)
-    colours = ax.imshow(np.zeros(cells.shape), cmap="Blues", vmin=0, vmax=1.3)
+    colours = ax.imshow(np.zeros(cells.shape), cmap="Blues", vmin=0, vmax=1.7)
     bar = figure.colorbar(colours, label="value: max Q(s, ·)", shrink=0.85)
     bar.ax.set_ylim(0, 1)
     rows, columns = np.indices(cells.shape)
-    arrows = ax.quiver(columns, rows - 0.15, 1, 0, pivot="middle", scale=22, width=0.005)
+    arrows = ax.quiver(columns, rows - 0.02, 1, 0, pivot="middle", scale=30, width=0.005)
     numbers = {}
     for (row, column), cell in np.ndenumerate(cells):
         if open_cells[row, column]:
-            numbers[row, column] = ax.text(column, row + 0.36, "", ha="center", fontsize=8)
+            numbers[row, column] = ax.text(column, row + 0.4, "", ha="center", fontsize=8)
         if name := {"#": "lava", "G": "goal", "S": "start"}.get(cell):
             height = row - 0.33 * (cell == "S")
             ax.text(column, height, name, ha="center", va="center", fontsize=8, fontweight="bold")
@@ -50,8 +50,10 @@ def grid_values(run: Run, tables: Mapping[int, np.ndarray] | None = None) -> Exp
         ax.set_title(f"After {episode:,} episodes")
 
     episodes = sorted(tables)
+    reached = [(tables[episode].max(axis=1) > 0).sum() for episode in episodes]
+    halfway = episodes[int(np.argmax(np.array(reached) >= max(reached) / 2))]
     control = ipywidgets.SelectionSlider(
-        options=episodes, value=episodes[len(episodes) // 2], description="episodes of training"
+        options=episodes, value=halfway, description="episodes of training"
     )
     return Explorer(figure, update, "Values on the grid", episode=control)
 
@@ -80,7 +82,7 @@ def q_landscape(agent: Agent) -> Explorer:
 
         q = q_at(angles.ravel(), spins.ravel()).reshape(*angles.shape, 2)
         value.set_data(q.max(axis=-1))
-        value.set_clim(min(0, q.min()), max(q.max(), 100))
+        value.set_clim(min(0, q.min()), q.max())
         difference = q[..., 1] - q[..., 0]
         gap.set_data(difference)
         reach = np.abs(difference).max() + 1e-9

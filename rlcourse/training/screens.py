@@ -1,7 +1,6 @@
 """Watching a task: in a window, or as a video file. Both are called with the task after a step."""
 
 import importlib.util
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlcourse.envs.factory import has_display
 from rlcourse.errors import UsageError
 
 
@@ -63,8 +63,7 @@ class Video:
 class Window:
     def __init__(self, env: gym.Env) -> None:
         _require_pictures(env)
-        displays = "DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"
-        if sys.platform == "linux" and not any(map(os.environ.get, displays)):
+        if not has_display():
             raise UsageError(
                 "There is no display to open a window on. Record a video instead, or in a "
                 "notebook use plots.movie(run.play())."

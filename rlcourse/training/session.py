@@ -41,6 +41,7 @@ def run_session(
         env = stack.enter_context(parts.build_env(config))
         agent = parts.build_agent(config, env.observation_space, env.action_space, device)
         check_memory(agent)
+        agent.state_dict()  # builds what agents put off, so that a bad optimiser is refused here
         record = resuming or Record(
             preset=preset,
             config={},
@@ -68,8 +69,6 @@ def run_session(
         training = Training(config, agent, env, Tables.open(folder.path))
         torch.default_generator.manual_seed(derive_seed(settings.seed, "torch"))
         rebuilt = _restore(training, folder) if resuming else True
-        if not resuming:
-            agent.state_dict()  # builds the optimiser, so that a bad one is refused here
         folder.write_record(record.model_copy(update={"config": dict(config)}))
         for table in training.tables:
             table.keep_until(training.clock.step)

@@ -8,6 +8,7 @@ from helpers import Counter, quick
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlcourse as rl
+from rlcourse.training import screens
 
 
 def frames_in(video):
@@ -55,6 +56,7 @@ def test_videos_of_training_and_evaluation(tmp_path):
 
 def test_a_window_shows_each_step(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(screens, "has_display", lambda: True)
     shown = []
     monkeypatch.setattr(
         pygame.display, "flip", lambda: shown.append(pygame.display.get_surface().size)
@@ -66,7 +68,7 @@ def test_a_window_shows_each_step(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_no_display_is_explained(monkeypatch):
-    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(rl.UsageError, match="no display"):
         quick(config={"render": True})
