@@ -63,7 +63,7 @@ EXERCISES = {
         },
     ),
     "dqn_target": Exercise(
-        "next_q is a tensor of shape (B, A). The other arguments, and the result, have shape (B,).\n"
+        "next_q is a tensor of shape (B, A). The rest, and the result, have shape (B,).\n"
         "  A tensor's max(dim=1) gives a pair, of which you want the .values.",
         lambda: _target_cases(networks=1),
         {

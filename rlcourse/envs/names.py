@@ -1,6 +1,7 @@
 """From a task's name, as people type it, to its Gymnasium id."""
 
 import re
+from collections.abc import Iterable
 
 import gymnasium as gym
 
@@ -8,20 +9,16 @@ from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
 from rlcourse.errors import UsageError, nearest
 
-for _name in GRIDS:
-    gym.register(
-        f"rlcourse/{_name}-v0",
-        "rlcourse.envs.grids:Grid",
-        max_episode_steps=100,
-        kwargs={"name": _name},
-    )
-for _name in PROBES:
-    gym.register(
-        f"rlcourse/{_name}-v0",
-        "rlcourse.envs.probes:Probe",
-        max_episode_steps=3,
-        kwargs={"name": _name},
-    )
+
+def _register(names: Iterable[str], entry_point: str, limit: int) -> None:
+    for name in names:
+        gym.register(
+            f"rlcourse/{name}-v0", entry_point, max_episode_steps=limit, kwargs={"name": name}
+        )
+
+
+_register(GRIDS, "rlcourse.envs.grids:Grid", limit=100)
+_register(PROBES, "rlcourse.envs.probes:Probe", limit=3)
 
 
 def resolve_id(name: str) -> str:

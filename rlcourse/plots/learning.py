@@ -40,7 +40,10 @@ def draw_seeds(
     label: str,
     each_seed: bool = False,
 ) -> None:
-    """One seed as a line; several as their median, over a band from the lowest to the highest."""
+    """One seed as a line; several as their median, over a band from the lowest to the highest.
+
+    A seed that ends early counts at its last level from there on.
+    """
     lines = []
     for table in tables:
         known = ~np.isnan(table[column])
@@ -53,7 +56,8 @@ def draw_seeds(
     grid = np.linspace(min(xs[0] for xs, _ in lines), max(xs[-1] for xs, _ in lines), 200)
     values = np.array([np.interp(grid, xs, ys) for xs, ys in lines])
     if each_seed:
-        ax.plot(grid, values.T, color=colour, linewidth=0.8, alpha=0.55)
+        for line in lines:
+            ax.plot(*line, color=colour, linewidth=0.9, alpha=0.6)
     else:
         ax.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.16, linewidth=0)
     label = f"{label} ({len(lines)} seeds)"

@@ -70,11 +70,17 @@ def load_state(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, framework="pt") as file:
 
+            def read(name: str) -> torch.Tensor:
+                # A tensor maps the file, and Windows cannot replace a file that is still mapped.
+                # Only what is too large to hold twice is left for the caller to copy.
+                tensor = file.get_tensor(name)
+                return tensor.clone() if tensor.nbytes < 100_000_000 else tensor
+
             def unpack(value: dict[str, Any]) -> Any:
                 if "$tensor" in value:
-                    return file.get_tensor(value["$tensor"])
+                    return read(value["$tensor"])
                 if "$array" in value:
-                    return file.get_tensor(value["$array"]).numpy()
+                    return read(value["$array"]).numpy()
                 return tuple(value["$tuple"]) if "$tuple" in value else value
 
             return json.loads(file.metadata()["state"], object_hook=unpack)
