@@ -130,6 +130,7 @@ def scores(groups: Groups, column: str = "return") -> Picture:
         labels.append(f"{label}\nmean {mean:.3g} of {len(values)} seeds")
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
+    ax.axvline(0, color=GREY, linewidth=0.8)  # keeps small differences looking small
     ax.invert_yaxis()
     ax.grid(axis="x", alpha=0.25)
     names = ["one seed", "mean, with 95% interval"]
