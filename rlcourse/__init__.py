@@ -2,11 +2,21 @@
 
 from importlib.metadata import version
 
-from rlcourse.api import load, pretrained, reference, train
+from rlcourse.api import Transfer, load, pretrained, reference, train
 from rlcourse.errors import UsageError
 from rlcourse.training.callbacks import StopWhen
 from rlcourse.training.loop import Callback
 from rlcourse.training.run import Run
 
 __version__ = version("rlcourse")
-__all__ = ["Callback", "Run", "StopWhen", "UsageError", "load", "pretrained", "reference", "train"]
+__all__ = [
+    "Callback",
+    "Run",
+    "StopWhen",
+    "Transfer",
+    "UsageError",
+    "load",
+    "pretrained",
+    "reference",
+    "train",
+]

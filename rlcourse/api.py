@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,33 @@ from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts
 from rlcourse.training.reporting import ProgressBar
-from rlcourse.training.run import Audience, Run, open_run, start_run
+from rlcourse.training.run import Audience, Run, as_source, open_run, start_run, whole_number
 
 ASSETS = Path(__file__).parent / "assets"
 OWN_TASK = "your own task"
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """For `train(init=...)`: start from a trained agent's weights.
+
+    Args:
+        source: A run, a run folder, or the name of a shipped agent.
+        freeze: How many convolutions, from the first on, are never trained.
+        new_head: Replace the output layer by a fresh one. Keeping it is plain fine-tuning.
+    """
+
+    source: Run | str | Path
+    freeze: int = 0
+    new_head: bool = True
+
+    def __post_init__(self) -> None:
+        whole_number("freeze", self.freeze, least=0)
+        if not isinstance(self.source, Run | str | Path):
+            raise UsageError(
+                "Transfer's source must be a run, a run folder or a shipped agent's name, not "
+                f"a {type(self.source).__name__}."
+            )
 
 
 def train(
@@ -39,6 +63,7 @@ def train(
     agent: type[Agent] | None = None,
     callbacks: Sequence[Callback] = (),
     progress: bool = True,
+    init: Transfer | None = None,
 ) -> Run:
     """Train a preset, or a TOML file of keys, and return the run.
 
@@ -53,11 +78,16 @@ def train(
         optimizer: A function of the parameters that returns a torch optimiser.
         agent: A subclass of the preset's agent.
         progress: A live curve in a notebook, and a progress bar elsewhere.
+        init: `Transfer(source)`, to start from a trained agent's weights.
     """
     own_env = None if isinstance(env, str) else env
     parts = Parts(own_env, network, optimizer, agent, rules or {})
     if not isinstance(config, Mapping | None):
         raise UsageError('config must be a dictionary, such as {"lr": 0.001}.')
+    if not isinstance(init, Transfer | None):
+        raise UsageError("init must be a Transfer: init=rl.Transfer(source).")
+    if "transfer_weights" in parts.rules and not init:
+        raise UsageError("The rule 'transfer_weights' is called only with init=rl.Transfer(...).")
     name, layers = presets.find(preset)
     named = {
         "env": OWN_TASK if own_env else env,
@@ -73,7 +103,23 @@ def train(
     if not own_env:
         settings = settings.replace({**settings, "env": resolve_id(settings.task.env)})
     settings.task.refuse_idle_keys(config or {})
-    return start_run(name, settings, parts, out, device, _audience(), callbacks, progress)
+    source = as_source(_source_run(init.source), init.new_head) if init else None
+    if init and init.freeze and "freeze" in settings:
+        settings = settings.replace({"freeze": init.freeze})
+    return start_run(name, settings, parts, out, device, _audience(), callbacks, progress, source)
+
+
+def _source_run(source: Run | str | Path) -> Run:
+    if isinstance(source, Run):
+        return source
+    shipped = {path.name for path in (ASSETS / "agents").iterdir()}
+    if presets.standard_name(str(source)) in shipped and not Path(source).exists():
+        return pretrained(str(source), device="cpu")
+    try:
+        return load(source, device="cpu")
+    except UsageError as error:
+        hint = f"Or name a shipped agent. {nearest(Path(source).name, sorted(shipped))}"
+        raise UsageError(f"Cannot start from this source. {error} {hint}") from None
 
 
 def load(
@@ -98,8 +144,11 @@ def load(
     weights = place.best if best else None if snapshot is None else place.snapshot(snapshot)
     run = open_run(place, parts, device, _audience(), weights)
     if weights and not weights.exists():
-        source = "evaluations (eval_episodes)" if best else "the multiples of snapshot_every"
-        raise UsageError(f"There is no {weights}. A run keeps such agents only at {source}.")
+        moments = "the multiples of snapshot_every"
+        if best:
+            by_training = run.config.get("best_by") == "training"
+            moments = "rows of metrics.csv" if by_training else "evaluations (eval_episodes)"
+        raise UsageError(f"There is no {weights}. A run keeps such agents only at {moments}.")
     return run
 
 
@@ -142,7 +191,7 @@ class _Notebook:
         from rlcourse.plots.live import LiveCurve
 
         runs = reference(preset) if (ASSETS / "curves" / preset).is_dir() else []
-        comparable = [run for run in runs if run.config["env"] == config.task.env]
+        comparable = [run for run in runs if run.config["env"] == config.task.env and run.episodes]
         return LiveCurve(preset, comparable)
 
     def interrupted(self, run: Run) -> None:

@@ -83,14 +83,22 @@ def train(
     out: Annotated[Path | None, Option(help="A new folder; by default, one in runs/.")] = None,
     device: Device = "auto",
     settings: Settings = None,
+    init: Annotated[
+        str | None, Option(metavar="RUN", help="Start from this run folder or shipped agent.")
+    ] = None,
+    freeze: Annotated[int, Option(metavar="K", help="Freeze its first K convolutions.")] = 0,
+    keep_head: Annotated[bool, Option("--keep-head", help="Keep its output layer too.")] = False,
 ) -> None:
     """Train a preset, or a TOML file of config keys."""
+    if init is None and (freeze or keep_head):
+        raise UsageError("--freeze and --keep-head act on a source. Name it with --init RUN.")
+    start = None if init is None else api.Transfer(init, freeze, new_head=not keep_head)
     numbered = (Path("runs", f"{Path(preset).stem}-{number}") for number in itertools.count(1))
     out = out or next(folder for folder in numbered if not folder.exists())
     budget, config = {"steps": steps, "episodes": episodes}, parse_settings(settings)
     _report(
         lambda: api.train(
-            preset, env=env, seed=seed, out=out, device=device, config=config, **budget
+            preset, env=env, seed=seed, out=out, device=device, config=config, init=start, **budget
         )
     )
 

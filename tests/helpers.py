@@ -4,17 +4,18 @@ import torch
 from gymnasium import spaces
 
 import rlcourse as rl
+from rlcourse import presets
+from rlcourse.training.config import Config
 from rlcourse.training.storage import load_state
 
-SMALL = {
-    "dqn": {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_steps": 100},
-    "q": {},
-}
+SMALL = {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_steps": 100}
 
 
 def quick(preset="dqn-cartpole", steps=60, config=None, **options):
     """A few steps of a preset on the CPU, with learning under way and no evaluation."""
-    small = SMALL["q" if preset.startswith("q-") else "dqn"]
+    keys = Config.build(*presets.find(preset)[1])
+    small = {key: value for key, value in SMALL.items() if key in keys}
+    small |= {"random_steps": 20} if "tau" in keys else {}
     quiet = {"eval_episodes": 0, "eval_every_episodes": 0, "eval_every": 0, "eval_steps": 0}
     options = {"progress": False, "device": "cpu", **options}
     return rl.train(preset, steps=steps, config={**small, **quiet, **(config or {})}, **options)

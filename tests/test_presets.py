@@ -24,12 +24,41 @@ PFRL |= {"target_every": 30_000, "epsilon_end": 0.01, "random_steps": 0, "steps"
 PFRL |= {"eval_every": 250_000, "eval_steps": 125_000, "eval_epsilon": 0.001}
 TABULAR = {"episodes": 10_000, "lr": 0.5, "gamma": 0.99, "eval_every_episodes": 100}
 TABULAR |= {"epsilon_start": 1, "epsilon_end": 0, "epsilon_episodes": 10_000, "eval_episodes": 1}
+TRANSFER = DX | {"steps": 0, "episodes": 25_000, "max_episode_steps": 5000, "replay_size": 50_000}
+TRANSFER |= {"learning_starts": 25_000, "random_steps": 25_000, "epsilon_delay": 25_000, "lr": 1e-4}
+TRANSFER |= {"update_every": 1, "target_every": 10_000, "reduction": "mean", "snapshot_every": 0}
+TRANSFER |= {"log_every": 0, "log_every_episodes": 100, "best_by": "training"}
+RECURRENT = {"hidden": [], "lstm_size": 512, "window": 10, "flicker": 0.5, "history": 1}
+EC = {"steps": 10**7, "seed": 123, "clip_rewards": False, "history": 4, "screen_size": 84}
+EC |= {"epsilon_start": 1, "epsilon_delay": 5000, "epsilon_steps": 20_000, "eval_epsilon": 0}
+EC |= {"eval_every": 100_000, "eval_episodes": 10, "heldout_states": 500}
+MFEC = EC | {"key_size": 64, "k": 11, "kernel": "mean", "memory_size": 10**6, "n_step": "all"}
+MFEC |= {"gamma": 1, "epsilon_end": 0.005, "eval_starts": 0}
+NEC = EC | {"key_size": 128, "k": 50, "kernel": "mean_idw", "kernel_delta": 1e-3, "n_step": 100}
+NEC |= {"memory_size": 500_000, "gamma": 0.99, "epsilon_end": 0.001, "learning_starts": 50_000}
+NEC |= {"replay_size": 100_000, "batch_size": 32, "update_every": 4, "write_rate": 0.1}
+NEC |= {"lr": 7.92468721e-6, "memory_lr": 7.92468721e-6, "rmsprop_decay": 0.95, "hidden": []}
+NEC |= {"optimizer": "rmsprop_inside", "optimizer_eps": 0.01, "first_padding": 1}
+NEC |= {"memory_optimizer": "rmsprop_inside", "rmsprop_momentum": 0, "eval_starts": 50_000}
+TRL = {"steps": 20_000, "random_steps": 1000, "eval_every": 500, "eval_episodes": 10, "tau": 0.005}
+TRL |= {"batch_size": 256, "replay_size": 10**6, "gamma": 0.99, "lr": 1e-3, "actor_lr": 1e-3}
+TRL |= {"action_noise": 0.1, "hidden": [400, 300], "update_every": 1}
+SKIPS = {"max_skip": 20, "skip_epsilon": 0.1, "decision_cost": 0}
+GRIDS = "cliff", "bridge", "zigzag"
 REFERENCE_VALUES = {
+    "dqn-breakout-paper": TRANSFER,
+    "drqn-breakout-paper": PFRL | RECURRENT | {"double": True, "start_state": "stored"},
+    **{f"mfec-{game}-paper": MFEC for game in ("pong", "mspacman")},
+    **{f"nec-{game}-paper": NEC for game in ("pong", "mspacman")},
+    "ddpg-pendulum-paper": TRL,
+    "figar-pendulum-paper": TRL | SKIPS,
+    "temporl-ddpg-pendulum-paper": TRL | SKIPS,
+    **{f"temporl-q-{grid}-paper": TABULAR | {"max_skip": 7} for grid in GRIDS},
     "dqn-pong-paper": DX | {"double": False, "dueling": False},
     "double-pong-paper": DX | {"double": True, "dueling": False},
     "dueling-pong-paper": DX | {"double": False, "dueling": True},
     "double-breakout-paper": PFRL | {"double": True, "dueling": False},
-    **{f"q-{grid}-paper": TABULAR for grid in ("cliff", "bridge", "zigzag")},
+    **{f"q-{grid}-paper": TABULAR for grid in GRIDS},
 }
 
 
@@ -45,8 +74,11 @@ def test_paper_presets_hold_the_reference_values(preset):
 
 @pytest.mark.parametrize("preset", presets.descriptions())
 def test_every_preset_trains(preset):
-    run = quick(preset, steps=24, config={"log_every": 24, "threads": 1})
+    config = {"log_every": 24, "threads": 1, "max_episode_steps": 7, "heldout_states": 0}
+    config |= {"batch_size": 2, "update_every": 4} if "batch_size" in config_of(preset) else {}
+    run = quick(preset, steps=24, config=config)
     assert np.isfinite(run.metrics["q"]).all()
+    assert getattr(run.agent, "updates", 1)
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

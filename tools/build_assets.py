@@ -14,7 +14,7 @@ import rlcourse as rl
 from rlcourse.api import ASSETS
 from rlcourse.training.folder import Folder
 
-CURVES = ("episodes.csv", "evaluations.csv", "metrics.csv")
+TABLES = ("episodes", "evaluations", "metrics")
 
 
 def ship(run: rl.Run, target: Path, files: tuple[str, ...], command: str) -> None:
@@ -28,13 +28,15 @@ def ship(run: rl.Run, target: Path, files: tuple[str, ...], command: str) -> Non
 def build(name: str, seeds: list[int]) -> None:
     experiment = tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8"))[name]
     first, last = experiment["seeds"]
+    curves = tuple(f"{table}.csv" for table in experiment.get("tables", TABLES))
     for seed in seeds or range(first, last + 1):
         preset, config = experiment.get("preset", name), experiment.get("config")
-        run = rl.train(preset, seed=seed, config=config, device="cpu", progress=False)
+        init = rl.Transfer(**experiment["init"]) if "init" in experiment else None
+        run = rl.train(preset, seed=seed, config=config, device="cpu", progress=False, init=init)
         command = f"python tools/build_assets.py {name} {seed}"
-        ship(run, ASSETS / "curves" / name / f"seed-{seed}", CURVES, command)
+        ship(run, ASSETS / "curves" / name / f"seed-{seed}", curves, command)
         if seed == experiment.get("agent_seed"):
-            ship(run, ASSETS / "agents" / name, (*CURVES, "agent.safetensors"), command)
+            ship(run, ASSETS / "agents" / name, (*curves, "agent.safetensors"), command)
         last_row = run.evaluations.last()
         print(f"{name}, seed {seed}: {last_row['return']:.1f} after {last_row['seconds']:.0f} s")
 

@@ -1,9 +1,41 @@
 """The algorithms. Subclass one and pass it as `train(agent=...)` to change it."""
 
 from rlcourse.agents.base import Agent, Clock, Decision, Step
+from rlcourse.agents.ddpg import DDPG
 from rlcourse.agents.dqn import DQN
+from rlcourse.agents.drqn import DRQN
+from rlcourse.agents.figar import FiGAR
+from rlcourse.agents.mfec import MFEC
+from rlcourse.agents.nec import NEC
 from rlcourse.agents.q_learning import QLearning
+from rlcourse.agents.temporl_ddpg import TempoRLDDPG
+from rlcourse.agents.temporl_q import TempoRLQ
 
-ALGORITHMS: dict[str, type[Agent]] = {"q": QLearning, "dqn": DQN}
+ALGORITHMS: dict[str, type[Agent]] = {
+    "q": QLearning,
+    "dqn": DQN,
+    "drqn": DRQN,
+    "mfec": MFEC,
+    "nec": NEC,
+    "ddpg": DDPG,
+    "figar": FiGAR,
+    "temporl-q": TempoRLQ,
+    "temporl-ddpg": TempoRLDDPG,
+}
 
-__all__ = ["ALGORITHMS", "DQN", "Agent", "Clock", "Decision", "QLearning", "Step"]
+__all__ = [
+    "ALGORITHMS",
+    "DDPG",
+    "DQN",
+    "DRQN",
+    "MFEC",
+    "NEC",
+    "Agent",
+    "Clock",
+    "Decision",
+    "FiGAR",
+    "QLearning",
+    "Step",
+    "TempoRLDDPG",
+    "TempoRLQ",
+]

@@ -52,6 +52,7 @@ class Agent(ABC):
     """An agent sees spaces and steps, never an environment. A subclass builds itself in `setup`."""
 
     Config: ClassVar[type[AgentConfig]]
+    holds_actions = False  # if so, films mark which steps were decisions
 
     def __init__(
         self,
@@ -107,13 +108,20 @@ class Agent(ABC):
     @abstractmethod
     def load_policy_state(self, state: dict[str, Any]) -> None: ...
 
+    def training_parts(self) -> dict[str, Any]:
+        """What else training needs, by name: each has `state_dict` and `load_state_dict`."""
+        return {}
+
     def state_dict(self) -> dict[str, Any]:
         """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""
-        return {**self.policy_state(), "rng": self.rng.bit_generator.state}
+        parts = {name: part.state_dict() for name, part in self.training_parts().items()}
+        return {**self.policy_state(), "rng": self.rng.bit_generator.state, **parts}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.load_policy_state(state)
         self.rng.bit_generator.state = state["rng"]
+        for name, part in self.training_parts().items():
+            part.load_state_dict(state[name])
 
     def q_values(self, observation: Any) -> np.ndarray:
         """One value per action, for agents with discrete actions."""
@@ -133,7 +141,7 @@ def count_actions(agent: Agent) -> int:
     if not isinstance(agent.action_space, spaces.Discrete):
         raise UsageError(
             f"{type(agent).__name__} picks the best of a few actions, but this task's actions are "
-            f"{agent.action_space}. Choose a task with Discrete actions, such as CartPole-v1, or "
-            "wrap this one in gymnasium.wrappers.DiscretizeAction."
+            f"{agent.action_space}. For continuous actions use the preset 'ddpg-pendulum', or "
+            "choose a task with Discrete actions, such as CartPole-v1."
         )
     return int(agent.action_space.n)

@@ -12,14 +12,16 @@ from torch import Tensor, nn
 
 from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
-from rlcourse.agents.descent import Descent, DescentConfig
+from rlcourse.agents.descent import Descent
+from rlcourse.agents.exploration import EpsilonConfig
+from rlcourse.agents.network_config import NetworkConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import Batch, Replay
-from rlcourse.networks import Encoder, QNetwork, own_head, trunk_and_head
-from rlcourse.settings import Fraction
+from rlcourse.networks import QNetwork, as_batch, own_head, trunk_and_head
+from rlcourse.networks.surgery import freeze_convolutions, output_names
 
 
-class DQNConfig(DescentConfig):
+class DQNConfig(EpsilonConfig, NetworkConfig):
     double: bool = False
     """Let the online network choose the next action, and the target network value it."""
     dueling: bool = False
@@ -27,24 +29,10 @@ class DQNConfig(DescentConfig):
     n_step: PositiveInt = 1
     """Real rewards in each target before it bootstraps."""
 
-    convolutions: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] | Literal["auto"] = (
-        "auto"
-    )
-    """For images: a list of [filters, kernel, stride]. "auto" is the Nature trunk where it fits."""
-    hidden: tuple[PositiveInt, ...] = (512,)
-    """The widths of the dense layers, as a list."""
-    layer_norm: bool = False
-    """Put LayerNorm before each dense layer's ReLU."""
     output_scale: PositiveFloat = 1.0
     """Multiplies the network's output. Below 1, Q-values start nearer 0 and jitter less."""
-    scale_by_bounds: bool = False
-    """Divide each number in an observation by its bound, where the task gives it one."""
-    pixel_scale: PositiveFloat = 255.0
-    """Byte images are divided by this."""
-    center_pixels: bool = False
-    """Subtract each frame's mean from it, so that the background is near 0."""
-    frame_differences: bool = False
-    """Replace each frame but the newest by its difference from the next, which shows motion."""
+    freeze: NonNegativeInt = 0
+    """How many convolutions, from the first on, keep their starting weights."""
 
     replay_size: PositiveInt = 100_000
     """Transitions kept. Each game's opening observation takes the room of `history` more."""
@@ -61,17 +49,6 @@ class DQNConfig(DescentConfig):
     reduction: Literal["mean", "sum"] = "mean"
     """How a batch's losses are combined: "mean" or "sum"."""
 
-    epsilon_start: Fraction = 1.0
-    """The chance of a random action at first."""
-    epsilon_end: Fraction = 0.01
-    """The chance of a random action once ε has fallen."""
-    epsilon_steps: NonNegativeInt = 10_000
-    """Steps over which ε falls."""
-    epsilon_delay: NonNegativeInt = 0
-    """Steps before ε starts to fall."""
-    random_steps: NonNegativeInt = 0
-    """Steps at the start in which every action is random, whatever ε's schedule says."""
-
 
 class DQN(Agent):
     Config = DQNConfig
@@ -79,6 +56,7 @@ class DQN(Agent):
 
     def default_rules(self) -> dict[str, Callable]:
         used: list[Callable] = [rules.n_step_return, rules.td_loss, rules.epsilon_schedule]
+        used += [rules.transfer_weights]
         used += [rules.double_target if self.config.double else rules.dqn_target]
         used += [rules.dueling_q] if self.config.dueling else []
         return {rule.__name__: rule for rule in used}
@@ -86,6 +64,7 @@ class DQN(Agent):
     def setup(self) -> None:
         self.actions = count_actions(self)
         self.network = self.build_network().to(self.device).eval()
+        freeze_convolutions(self.network, self.config.freeze)
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
         self.epsilon = self.epsilon_at(0)
         self.updates = 0
@@ -109,12 +88,17 @@ class DQN(Agent):
 
     def update(self, clock: Clock) -> dict[str, float]:
         config, metrics = self.config, {}
-        if clock.step >= config.learning_starts and clock.step % config.update_every == 0:
-            metrics = self.learn(self.replay.sample(config.batch_size, self.rng), clock)
+        due = clock.step >= config.learning_starts and clock.step % config.update_every == 0
+        if due and (batch := self.sample()):
+            metrics = self.learn(batch, clock)
         if clock.step % config.target_every == 0:
             self.target_network.load_state_dict(self.network.state_dict())
         self.epsilon = self.epsilon_at(clock.step)
         return {"epsilon": self.epsilon, **metrics}
+
+    def sample(self) -> Batch | None:
+        """The next batch to learn from, or None to wait for more data."""
+        return self.replay.sample(self.config.batch_size, self.rng)
 
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
         """One gradient step that moves Q(s,a) towards the target y."""
@@ -138,29 +122,23 @@ class DQN(Agent):
     @torch.inference_mode()
     def q_values(self, observation: Any) -> np.ndarray:
         """One value per action. A batch of observations gives a row for each."""
-        batch, shape = np.asarray(observation), self.observation_space.shape
-        single = batch.shape == shape
-        if not single and batch.shape[1:] != shape:
-            raise UsageError(f"This agent's observations have shape {shape}, not {batch.shape}.")
-        inputs = torch.from_numpy(np.array(batch[None] if single else batch)).to(self.device)
-        q = self.network(inputs).cpu().numpy()
+        batch, single = as_batch(observation, self.observation_space, self.device)
+        q = self.network(batch).cpu().numpy()
         return q[0] if single else q
 
     def epsilon_at(self, step: int) -> float:
-        config = self.config
-        if step < config.random_steps:
-            return 1.0
-        return self.rules["epsilon_schedule"](
-            step - config.epsilon_delay,
-            config.epsilon_start,
-            config.epsilon_end,
-            config.epsilon_steps,
-        )
+        return self.config.epsilon_at(step, self.rules["epsilon_schedule"])
+
+    def start_from(self, source: "DQN", new_head: bool) -> None:
+        """Take a trained agent's weights. Replay, optimiser and ε all start afresh."""
+        outputs = output_names(self.network) if new_head else set()
+        old, fresh = source.network.state_dict(), self.network.state_dict()
+        self.network.load_state_dict(self.rules["transfer_weights"](old, fresh, outputs))
+        self.target_network.load_state_dict(self.network.state_dict())
 
     def build_network(self) -> QNetwork:
         config = self.config
-        pixels = config.pixel_scale, config.center_pixels, config.frame_differences
-        encoder = Encoder(self.observation_space, *pixels, config.scale_by_bounds)
+        encoder = config.build_encoder(self.observation_space)
         if self.own_network:
             if config.dueling:
                 raise UsageError("To use a network of your own, set dueling to false.")
@@ -169,7 +147,7 @@ class DQN(Agent):
         trunk, head = trunk_and_head(
             encoder.output_space.shape,
             self.actions,
-            None if config.convolutions == "auto" else config.convolutions,
+            config.trunk_convolutions,
             config.hidden,
             config.layer_norm,
             self.rules.get("dueling_q"),
@@ -207,16 +185,6 @@ class DQN(Agent):
         self.target_network.load_state_dict(state["network"])
         self.epsilon, self.updates = state["epsilon"], state["updates"]
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            **super().state_dict(),
-            "target_network": self.target_network.state_dict(),
-            "optimizer": self.descent.state_dict(),
-            "replay": self.replay.state_dict(),
-        }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.target_network.load_state_dict(state["target_network"])
-        self.descent.load_state_dict(state["optimizer"])
-        self.replay.load_state_dict(state["replay"])
+    def training_parts(self) -> dict[str, Any]:
+        learning = {"target_network": self.target_network, "optimizer": self.descent}
+        return {**learning, "replay": self.replay}

@@ -51,19 +51,43 @@ def diagnose(rule: Callable, name: str) -> str | None:
             return "it returns nothing yet."
         if not isinstance(answer, float | np.number if np.isscalar(expected) else type(expected)):
             return f"it returns a {type(answer).__name__}. {exercise.signature}"
-        if np.shape(answer) != np.shape(expected):
+        if not isinstance(expected, dict | list) and np.shape(answer) != np.shape(expected):
             return f"its result has shape {tuple(np.shape(answer))}. {exercise.signature}"
     if not agrees_with(getattr(rules, name)):
         mistakes = (message for message, wrong in exercise.mistakes.items() if agrees_with(wrong))
         return next(mistakes, None) or _counterexample(name, cases, answers)
     if not all(map(_close, sum(inputs, ()), sum(cases, ()))):
         return "the result is right, but it changes its arguments. Use a = a + b, not a += b."
-    return _lost_gradient(rule, cases[0]) if exercise.differentiable else None
+    leaves = exercise.differentiable
+    return _lost_gradient(rule, cases[0], leaves) if leaves else None
 
 
 def _close(a: Any, b: Any) -> bool:
-    a, b = (torch.as_tensor(value).detach().double() for value in (a, b))
+    if isinstance(b, str | set):
+        return a == b
+    if isinstance(b, dict):
+        return a.keys() == b.keys() and all(_close(a[name], b[name]) for name in b)
+    try:
+        if isinstance(b, list) and b and isinstance(b[0], tuple):  # transitions, in any order
+            a, b = sorted(map(tuple, a)), sorted(b)
+        a, b = (_as_tensor(value) for value in (a, b))
+    except (TypeError, ValueError, RuntimeError):
+        return False
     return a.shape == b.shape and torch.allclose(a, b, atol=1e-5)
+
+
+def _as_tensor(value: Any) -> torch.Tensor:
+    return (
+        torch.as_tensor(value.copy() if isinstance(value, np.ndarray) else value).detach().double()
+    )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name!r}: {_text(inner)}" for name, inner in value.items()) + "}"
+    if isinstance(value, np.ndarray | np.number | torch.Tensor):
+        return str(np.round(_as_tensor(value).tolist(), 3).tolist())
+    return repr(value)
 
 
 def _counterexample(name: str, cases: list[tuple], answers: list[Any]) -> str:
@@ -72,18 +96,15 @@ def _counterexample(name: str, cases: list[tuple], answers: list[Any]) -> str:
         pair for pair in zip(cases, answers, strict=True) if not _close(pair[1], right(*pair[0]))
     )
 
-    def text(value: Any) -> str:
-        return str(np.round(torch.as_tensor(value).double().tolist(), 3).tolist())
-
     arguments = zip(right.__code__.co_varnames, case, strict=False)
-    given = "".join(f"\n    {argument} = {text(value)}" for argument, value in arguments)
-    return f"given{given}\n  it returns {text(answer)}, and should return {text(right(*case))}."
+    given = "".join(f"\n    {argument} = {_text(value)}" for argument, value in arguments)
+    return f"given{given}\n  it returns {_text(answer)}, and should return {_text(right(*case))}."
 
 
-def _lost_gradient(rule: Callable, case: tuple) -> str | None:
-    inputs = [tensor.clone().requires_grad_() for tensor in case]
+def _lost_gradient(rule: Callable, case: tuple, leaves: int) -> str | None:
+    inputs = [a.clone().requires_grad_() if isinstance(a, torch.Tensor) else a for a in case]
     try:
-        torch.autograd.grad(rule(*inputs).sum(), inputs)
+        torch.autograd.grad(rule(*inputs).sum(), inputs[:leaves])
     except RuntimeError:
         return (
             "the result is right, but no gradient gets through. Avoid detach(), item() and numpy."

@@ -8,6 +8,10 @@ from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, model_valida
 from rlcourse.errors import UsageError
 from rlcourse.settings import Fraction, Settings, standard_key
 
+ATARI_KEYS = frozenset(
+    {"observation", "screen_size", "crop", "frame_skip", "sticky_actions", "noop_max", "fire_reset"}
+)
+
 
 class TaskConfig(Settings):
     env: str
@@ -18,6 +22,8 @@ class TaskConfig(Settings):
     """A time limit that replaces the task's own; 0 keeps the task's own."""
     history: PositiveInt = 4
     """Frames in an image observation. Vectors and RAM are never stacked."""
+    flicker: Fraction = 0.0
+    """The chance that a frame is blanked, before stacking, in training and in evaluation."""
     clip_rewards: bool = False
     """Learn from the sign of each reward. Reported returns stay unclipped."""
     terminal_on_life_loss: bool = False
@@ -44,15 +50,8 @@ class TaskConfig(Settings):
 
     def refuse_idle_keys(self, keys: Iterable[str]) -> None:
         """A preset's Atari keys may lie idle on another task. Those that a user sets may not."""
-        asked = set(map(standard_key, keys))
-        for key, field in type(self).model_fields.items():
-            atari_only = (field.description or "").startswith("Atari:")
-            if (
-                atari_only
-                and not self.is_atari
-                and key in asked
-                and getattr(self, key) != field.default
-            ):
+        for key in sorted(ATARI_KEYS & set(map(standard_key, keys))):
+            if not self.is_atari and getattr(self, key) != type(self).model_fields[key].default:
                 raise UsageError(f"{key} only acts on Atari games, not on {self.env}. Remove it.")
 
     @model_validator(mode="after")
@@ -70,7 +69,8 @@ def describe_task(config: Mapping[str, Any]) -> str:
     task = TaskConfig.model_construct(**config)
     facts = []
     if task.is_atari:
-        pixels = f"{task.history} frames of {task.screen_size}×{task.screen_size}"
+        frames = "1 frame" if task.history == 1 else f"{task.history} frames"
+        pixels = f"{frames} of {task.screen_size}×{task.screen_size}"
         facts += [
             "RAM" if task.observation == "ram" else pixels,
             f"frame skip {task.frame_skip}",
@@ -80,4 +80,5 @@ def describe_task(config: Mapping[str, Any]) -> str:
         ]
     if facts or task.clip_rewards:
         facts += ["rewards clipped" if task.clip_rewards else "rewards unclipped"]
+    facts += [f"flicker {task.flicker:g}"] if task.flicker else []
     return f"{task.env} ({', '.join(facts)})" if facts else task.env

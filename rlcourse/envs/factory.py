@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces, wrappers
 
 from rlcourse.envs.config import TaskConfig
+from rlcourse.envs.flicker import Flicker
 from rlcourse.envs.names import resolve_id
 from rlcourse.errors import UsageError
 
@@ -31,7 +32,11 @@ def make(config: TaskConfig, own: Callable[[], gym.Env] | None = None) -> gym.En
         raise UsageError(f"env must return a gymnasium.Env, not a {type(env).__name__}.")
     if config.max_episode_steps:
         env = wrappers.TimeLimit(env, config.max_episode_steps)
-    return _standard_observations(_standard_actions(env), config.history)
+    env = _standard_observations(_standard_actions(env))
+    if config.flicker:
+        env = Flicker(env, config.flicker)
+    is_image = len(env.observation_space.shape or ()) > 1
+    return wrappers.FrameStackObservation(env, config.history) if is_image else env
 
 
 def _make_by_id(config: TaskConfig) -> gym.Env:
@@ -82,7 +87,7 @@ def _standard_actions(env: gym.Env) -> gym.Env:
     return env
 
 
-def _standard_observations(env: gym.Env, history: int) -> gym.Env:
+def _standard_observations(env: gym.Env) -> gym.Env:
     space = env.observation_space
     if isinstance(space, spaces.Discrete):
         start = int(space.start)
@@ -92,7 +97,7 @@ def _standard_observations(env: gym.Env, history: int) -> gym.Env:
     if not isinstance(space, spaces.Box) or len(space.shape) not in (1, 2, 3):
         if not space.is_np_flattenable:
             raise UsageError(f"Observations of {space} have no fixed size. Make them a Box.")
-        return _standard_observations(wrappers.FlattenObservation(env), history)
+        return _standard_observations(wrappers.FlattenObservation(env))
 
     dtype: Any = np.uint8 if space.dtype == np.uint8 else np.float32
     colours_last = len(space.shape) == 3 and space.shape[2] <= 4 < space.shape[0]
@@ -103,5 +108,4 @@ def _standard_observations(env: gym.Env, history: int) -> gym.Env:
 
     with np.errstate(over="ignore"):  # float64's widest bounds become infinite
         converted = spaces.Box(convert(space.low), convert(space.high), dtype=dtype)
-    env = wrappers.TransformObservation(env, convert, converted)
-    return wrappers.FrameStackObservation(env, history) if len(space.shape) > 1 else env
+    return wrappers.TransformObservation(env, convert, converted)

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 
 import gymnasium as gym
 
+from rlcourse.envs import catch
 from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
 from rlcourse.errors import UsageError, nearest
 
 
-def _register(names: Iterable[str], entry_point: str, limit: int) -> None:
+def _register(names: Iterable[str], entry_point: str, limit: int | None) -> None:
     for name in names:
         gym.register(
             f"rlcourse/{name}-v0", entry_point, max_episode_steps=limit, kwargs={"name": name}
@@ -19,6 +20,7 @@ def _register(names: Iterable[str], entry_point: str, limit: int) -> None:
 
 _register(GRIDS, "rlcourse.envs.grids:Grid", limit=100)
 _register(PROBES, "rlcourse.envs.probes:Probe", limit=3)
+_register(catch.MOVES, "rlcourse.envs.catch:Catch", limit=None)
 
 
 def resolve_id(name: str) -> str:

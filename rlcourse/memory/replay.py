@@ -124,21 +124,21 @@ class Replay:
         lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
         last = (slots + lengths - 1) % self.slots
         arrays = (
-            self._observations(slots),
+            self.observations(slots),
             columns["actions"][slots],
             self.n_step_return(columns["rewards"][window], lengths, self.gamma).astype(np.float32),
             columns["terminated"][last].astype(np.float32),
             (self.gamma**lengths).astype(np.float32),
-            self._observations(last + 1),
+            self.observations(last + 1),
         )
         return Batch(*(torch.from_numpy(array).to(self.device) for array in arrays))
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         return self.batch(self.draw(count, rng))
 
-    def _observations(self, slots: np.ndarray) -> np.ndarray:
+    def observations(self, slots: np.ndarray) -> np.ndarray:
         if self.stacked:
-            slots = slots[:, None] + np.arange(1 - self.history, 1)
+            slots = slots[..., None] + np.arange(1 - self.history, 1)
         return self.columns["frames"][slots % self.slots]
 
     def state_dict(self) -> dict[str, Any]:

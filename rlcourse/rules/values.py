@@ -49,3 +49,9 @@ def td_loss(q: Tensor, target: Tensor, huber: bool) -> Tensor:
     if huber:
         return functional.huber_loss(q, target.detach(), reduction="none")
     return 0.5 * (q - target.detach()) ** 2
+
+
+def masked_mean(losses: Tensor, mask: Tensor) -> Tensor:
+    """The mean loss of the real steps in B windows of L. `mask` is 1 for those, 0 for padding."""
+    check_shapes(losses=(losses, "B L"), mask=(mask, "B L"))
+    return (losses * mask).sum() / mask.sum()

@@ -45,22 +45,25 @@ class Evaluator(Callback):
 
     def on_start(self, training: Training) -> None:
         periodic = self.settings.eval_every or self.settings.eval_every_episodes
-        if periodic and training.clock.step == 0:
+        if periodic and training.clock.step == 0 and self._has_begun(training):
             self._evaluate(training)
 
     def on_episode(self, training: Training) -> None:
-        if is_due(training.clock.episode, self.settings.eval_every_episodes):
+        if is_due(training.clock.episode, self.settings.eval_every_episodes) and self._has_begun(
+            training
+        ):
             self._evaluate(training)
         bar = self.settings.solved_return
         if bar != "off" and training.player.score >= bar:
             # A trial that fails is cut short and leaves no row, so it costs little.
             trial = self._play(training, give_up_below=bar)
             if trial.returns.min() >= bar:
-                self._evaluate(training, trial)
+                watched = self.settings.eval_video or self.settings.eval_render
+                self._evaluate(training, None if watched else trial)  # the same games again
                 training.stop()
 
     def on_step(self, training: Training) -> None:
-        if is_due(training.clock.step, self.settings.eval_every):
+        if is_due(training.clock.step, self.settings.eval_every) and self._has_begun(training):
             self._evaluate(training)
 
     def on_end(self, training: Training) -> None:
@@ -69,6 +72,9 @@ class Evaluator(Callback):
 
     def close(self) -> None:
         self.env.close()
+
+    def _has_begun(self, training: Training) -> bool:
+        return training.clock.step >= self.settings.eval_starts
 
     def _screens(self, step: int) -> list[Video | Window]:
         video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
@@ -88,7 +94,8 @@ class Evaluator(Callback):
         row = (result or self._play(training, screens=self._screens(step))).summary()
         if self.heldout:
             row["heldout_q"] = float(np.mean([agent.value(state) for state in self.heldout]))
-        if row["return"] >= table["return"].max(initial=-np.inf):  # of equals, the later is kept
+        is_best = row["return"] >= table["return"].max(initial=-np.inf)  # of equals, the later
+        if is_best and self.settings.best_by == "evaluation":
             save_agent(training, self.folder.best)
         table.append(training.stamp() | row)
 
@@ -103,14 +110,12 @@ class Spectator(Callback):
 
     def on_step(self, training: Training) -> None:
         if self.window:
-            self.window(training.env)
+            self.window(training.player)
         if self.video and is_due(training.player.game, self.every):
-            if (
-                self.video.writer is None
-            ):  # named by step too, as a resumed game makes a second part
+            if self.video.writer is None:  # named by step too: a resumed game has a second part
                 name = f"episode-{training.player.game + 1}-step-{training.clock.step}.mp4"
                 self.video.path = self.folder.videos / name
-            self.video(training.env)
+            self.video(training.player)
             if training.player.game_over:
                 self.video.close()
 

@@ -51,6 +51,8 @@ class LoopConfig(Settings):
     """Steps between evaluations; 0 evaluates only at the end."""
     eval_every_episodes: NonNegativeInt = 0
     """Training episodes between evaluations; 0 for none."""
+    eval_starts: NonNegativeInt = 0
+    """Steps before the first periodic evaluation."""
     eval_episode_cap: PositiveInt = 27_000
     """An evaluation episode is cut after this many steps. A greedy one is also cut after 500
     steps with no reward and no new observation."""
@@ -61,8 +63,12 @@ class LoopConfig(Settings):
     """Steps between saves of the whole state; 0 saves only at the start, a stop and the end."""
     snapshot_every: NonNegativeInt = 0
     """Steps between kept copies of the agent; 0 for none."""
-    log_every: PositiveInt = 1_000
-    """Steps between rows of metrics.csv, lines of train.log, and TensorBoard points."""
+    best_by: Literal["evaluation", "training"] = "evaluation"
+    """The best agent is that of the best "evaluation", or of the best logged "training" mean."""
+    log_every: NonNegativeInt = 1_000
+    """Steps between rows of metrics.csv, lines of train.log, and TensorBoard points; 0 for none."""
+    log_every_episodes: NonNegativeInt = 0
+    """Episodes between such rows, whose means then span that many and not 100; 0 for none."""
     log_level: Literal["info", "warning", "error"] = "warning"
     """What reaches the console: "info", "warning" or "error". train.log gets everything."""
     tensorboard: bool = False
@@ -92,6 +98,8 @@ class LoopConfig(Settings):
             raise ValueError(
                 'solved_return needs evaluation. Set eval_episodes, or set it to "off".'
             )
+        if self.best_by == "training" and not (self.log_every or self.log_every_episodes):
+            raise ValueError('best_by = "training" needs log_every or log_every_episodes. Set one.')
         return self
 
 

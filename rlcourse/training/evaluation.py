@@ -64,10 +64,10 @@ def _game(player: Player, config: Config) -> Iterator[Step]:
         not player.game_over and len(player.actions) < config.loop.eval_episode_cap and idle < STALL
     ):
         yield (step := player.step())
-        fingerprint = player.fingerprint()
-        may_change = step.reward or config.agent.eval_epsilon or fingerprint not in seen
-        idle = 0 if may_change else idle + 1
-        seen.add(fingerprint)
+        if not config.agent.eval_epsilon:
+            fingerprint = player.fingerprint()
+            idle = 0 if step.reward or fingerprint not in seen else idle + 1
+            seen.add(fingerprint)
 
 
 def evaluate(
@@ -93,7 +93,7 @@ def evaluate(
                 rewards.append(step.reward * alive)
                 alive = alive and not step.terminated
                 for watch in watchers:
-                    watch(env)
+                    watch(player)
                 taken += 1
                 if taken == steps:
                     whole = player.game_over

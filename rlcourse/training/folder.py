@@ -62,6 +62,7 @@ class Record(BaseModel):
     spaces: dict[str, dict[str, Any]]
     versions: dict[str, str] = Field(default_factory=package_versions)
     device: str
+    init: dict[str, Any] | None = None  # the run whose weights this one started from
     command: str | None = None  # how a shipped run was made
 
     def check_fits(self, env: gym.Env) -> None:

@@ -33,7 +33,7 @@ class Player:
             carry = self.decision.carry
             self.decision, self.held = self.agent.act(observation, carry, self.rng, self.explore), 0
             self.decisions += 1
-        self.held += 1
+        self.last_held = self.held = self.held + 1
         reward, terminated, truncated, info = self._apply(self.decision.action)
         if self.task.clip_rewards:
             reward = float(np.sign(reward))

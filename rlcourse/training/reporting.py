@@ -9,7 +9,7 @@ import torch
 from tqdm import tqdm
 
 from rlcourse.envs.config import describe_task
-from rlcourse.training.callbacks import is_due
+from rlcourse.training.callbacks import is_due, save_agent
 from rlcourse.training.config import Config
 from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
@@ -22,8 +22,14 @@ class _Console(logging.Handler):
         tqdm.write(self.format(record))  # keeps clear of the progress bar
 
 
+def _row_is_due(training: Training) -> bool:
+    clock, settings = training.clock, training.config.loop
+    by_episodes = training.player.game_over and is_due(clock.episode, settings.log_every_episodes)
+    return by_episodes or is_due(clock.step, settings.log_every)
+
+
 class Log(Callback):
-    """Every `log_every` steps, a row of metrics.csv and a line of train.log."""
+    """At intervals, a row of metrics.csv and a line of train.log."""
 
     def __init__(self, config: Config, folder: Folder) -> None:
         self.folder = folder
@@ -44,15 +50,8 @@ class Log(Callback):
         )
 
     def on_step(self, training: Training) -> None:
-        if is_due(training.clock.step, training.config.loop.log_every):
-            row = training.stamp() | training.take_metric_means()
-            if returns := training.tables.episodes.columns["return"][-100:]:
-                mean = fmean(returns)
-                best = max(mean, training.tables.metrics.last().get("best_mean_return", -math.inf))
-                row |= {"last_return": returns[-1], "mean_return": mean, "best_mean_return": best}
-                row["mean_length"] = fmean(training.tables.episodes.columns["length"][-100:])
-            training.tables.metrics.append(row)
-            self._line("training", row)
+        if _row_is_due(training):
+            self._add_row(training)
         self._report_evaluation(training)
 
     def on_end(self, training: Training) -> None:
@@ -64,13 +63,30 @@ class Log(Callback):
         for handler in self.logger.handlers:
             handler.close()
 
+    def _add_row(self, training: Training) -> None:
+        settings, tables = training.config.loop, training.tables
+        row = training.stamp() | training.take_metric_means()
+        if hasattr(training.agent, "updates"):
+            row["updates"] = training.agent.updates
+        recent = slice(-(settings.log_every_episodes or 100), None)
+        if returns := tables.episodes.columns["return"][recent]:
+            mean = fmean(returns)
+            best = max(mean, tables.metrics.last().get("best_mean_return", -math.inf))
+            row |= {"last_return": returns[-1], "mean_return": mean, "best_mean_return": best}
+            row["mean_length"] = fmean(tables.episodes.columns["length"][recent])
+            if settings.best_by == "training" and mean == best:
+                save_agent(training, self.folder.best)
+        tables.metrics.append(row)
+        self._line("training", row)
+
     def _report_evaluation(self, training: Training) -> None:
         if len(training.tables.evaluations) > self.evaluations:
             self.evaluations = len(training.tables.evaluations)
             self._line("evaluation", training.tables.evaluations.last())
 
     def _line(self, kind: str, row: dict[str, float]) -> None:
-        values = (f"{name}={value:.{10 if name in STAMP else 4}g}" for name, value in row.items())
+        whole = *STAMP, "updates"
+        values = (f"{name}={value:.{10 if name in whole else 4}g}" for name, value in row.items())
         self.logger.info("%s %s", kind, " ".join(values))
 
 
@@ -95,7 +111,7 @@ class TensorBoard(Callback):
     def on_step(self, training: Training) -> None:
         self._write_new_rows(training)
         step = training.clock.step
-        if not is_due(step, training.config.loop.log_every):
+        if not _row_is_due(training):
             return
         self.writer.add_scalar(
             "metrics/learning_started", "q" in training.tables.metrics.columns, step

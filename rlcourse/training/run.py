@@ -30,6 +30,7 @@ from rlcourse.training.screens import screens
 from rlcourse.training.session import run_session
 from rlcourse.training.storage import fitting, load_state
 from rlcourse.training.table import Tables
+from rlcourse.training.transfer import Source
 
 
 class Audience(Protocol):
@@ -118,9 +119,9 @@ class Run:
         """
         if episodes is not None and steps is not None:
             raise UsageError("Evaluate for a number of episodes or of steps, not both.")
-        episodes = _whole("episodes", 10 if episodes is None else episodes, least=1)
-        steps = 0 if steps is None else _whole("steps", steps, least=1)
-        seed = _whole("seed", seed, least=0)
+        episodes = whole_number("episodes", 10 if episodes is None else episodes, least=1)
+        steps = 0 if steps is None else whole_number("steps", steps, least=1)
+        seed = whole_number("seed", seed, least=0)
         agent, task, settings = self._trial(env, config)
         with closing(task), torch_settings(settings.loop.threads):
             watching = screens(task, Path(video) if video else None, render)
@@ -136,7 +137,7 @@ class Run:
         film: bool = True,
     ) -> Episode:
         """One evaluation game of at most `steps` steps, kept with its pictures for `plots`."""
-        seed, steps = _whole("seed", seed, least=0), _whole("steps", steps, least=1)
+        seed, steps = whole_number("seed", seed, least=0), whole_number("steps", steps, least=1)
         agent, task, settings = self._trial(env, config)
         with closing(task), torch_settings(settings.loop.threads):
             return evaluation.play(agent, task, settings, seed, steps, film)
@@ -178,13 +179,14 @@ class Run:
         callbacks: Sequence[Callback],
         progress: bool,
         resuming: Record | None = None,
+        source: Source | None = None,
     ) -> Self:
         for stale in ("agent", "step"):
             vars(self).pop(stale, None)
         self._weights = self._folder.agent
         extra = [*callbacks, *([self._audience.progress(preset, config)] if progress else [])]
         training = run_session(
-            self._folder, preset, config, self._parts, self._device, extra, resuming
+            self._folder, preset, config, self._parts, self._device, extra, resuming, source
         )
         self._open()
         self.agent, self.interrupted = training.agent, training.interrupted
@@ -251,6 +253,7 @@ def start_run(
     audience: Audience,
     callbacks: Sequence[Callback],
     progress: bool,
+    source: Source | None,
 ) -> Run:
     device = pick_device(device)
     folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
@@ -258,7 +261,11 @@ def start_run(
     run = Run(folder, parts, device, audience)
     if out is None:
         run._remover = weakref.finalize(run, shutil.rmtree, folder.path, ignore_errors=True)
-    return run._train(preset, config, callbacks, progress)
+    return run._train(preset, config, callbacks, progress, source=source)
+
+
+def as_source(run: Run, new_head: bool) -> Source:
+    return Source(run.agent, run._checked_config(), run.step, new_head)
 
 
 def open_run(
@@ -271,7 +278,7 @@ def open_run(
     return Run(folder, parts, device, audience, weights)._open()
 
 
-def _whole(name: str, value: Any, least: int) -> int:
+def whole_number(name: str, value: Any, least: int) -> int:
     if (
         not isinstance(value, int | float | np.integer)
         or not least <= value < math.inf

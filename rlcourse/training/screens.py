@@ -1,4 +1,4 @@
-"""Watching a task: in a window, or as a video file. Both are called with the task after a step."""
+"""Watching a task: in a window, or as a video file. Each gets the player after a step."""
 
 import importlib.util
 import sys
@@ -10,6 +10,7 @@ import numpy as np
 
 from rlcourse.envs.factory import has_display
 from rlcourse.errors import UsageError
+from rlcourse.training.player import Player
 
 
 def require_extra(module: str, extra: str) -> None:
@@ -28,6 +29,19 @@ def _require_pictures(env: gym.Env) -> None:
         )
 
 
+def marked(frame: np.ndarray, held: int) -> np.ndarray:
+    """A frame with a border: blue if its step was decided on, and red if it was held over."""
+    frame, width = frame.copy(), max(2, len(frame) // 30)
+    colour = (0, 114, 178) if held == 1 else (213, 94, 0)
+    frame[:width] = frame[-width:] = frame[:, :width] = frame[:, -width:] = colour
+    return frame
+
+
+def _picture(player: Player) -> np.ndarray:
+    frame = np.ascontiguousarray(player.env.render())
+    return marked(frame, player.last_held) if player.agent.holds_actions else frame
+
+
 class Video:
     def __init__(self, env: gym.Env, path: Path) -> None:
         """Checks what filming needs; the file is made at the first frame."""
@@ -38,8 +52,8 @@ class Video:
         self.path = path
         self.writer: Any = None
 
-    def __call__(self, env: gym.Env) -> None:
-        frame = np.ascontiguousarray(env.render())
+    def __call__(self, player: Player) -> None:
+        frame = _picture(player)
         if self.writer is None:
             import imageio_ffmpeg
 
@@ -47,7 +61,7 @@ class Video:
             self.writer = imageio_ffmpeg.write_frames(
                 str(self.path.absolute()),
                 (frame.shape[1], frame.shape[0]),
-                fps=env.metadata.get("render_fps", 30),
+                fps=player.env.metadata.get("render_fps", 30),
                 macro_block_size=2,
                 ffmpeg_log_level="error",
             )
@@ -70,10 +84,10 @@ class Window:
             )
         self.screen: Any = None
 
-    def __call__(self, env: gym.Env) -> None:
+    def __call__(self, player: Player) -> None:
         import pygame
 
-        picture = pygame.surfarray.make_surface(np.swapaxes(np.asarray(env.render()), 0, 1))
+        picture = pygame.surfarray.make_surface(np.swapaxes(_picture(player), 0, 1))
         picture = pygame.transform.scale_by(picture, max(1, 600 // max(picture.get_size())))
         if self.screen is None or not pygame.display.get_init():
             pygame.display.init()
@@ -82,7 +96,7 @@ class Window:
         self.screen.blit(picture, (0, 0))
         pygame.event.pump()
         pygame.display.flip()
-        self.clock.tick(env.metadata.get("render_fps", 30))
+        self.clock.tick(player.env.metadata.get("render_fps", 30))
 
     def close(self) -> None:
         if self.screen is not None:

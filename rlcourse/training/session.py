@@ -18,6 +18,7 @@ from rlcourse.training.reporting import Log, TensorBoard
 from rlcourse.training.seeds import derive_seed
 from rlcourse.training.storage import fitting, load_state
 from rlcourse.training.table import Tables
+from rlcourse.training.transfer import Source
 
 
 def run_session(
@@ -28,6 +29,7 @@ def run_session(
     device: torch.device,
     extra: Sequence[Callback],
     resuming: Record | None = None,
+    source: Source | None = None,
 ) -> Training:
     """Train to `config`'s budget. Whatever can be refused is refused before anything is written."""
     for callback in extra:
@@ -40,6 +42,8 @@ def run_session(
         stack.enter_context(torch_settings(config.loop.threads))
         env = stack.enter_context(parts.build_env(config))
         agent = parts.build_agent(config, env.observation_space, env.action_space, device)
+        if source:
+            source.start(agent, config)
         check_memory(agent)
         agent.state_dict()  # builds what agents put off, so that a bad optimiser is refused here
         record = resuming or Record(
@@ -48,6 +52,7 @@ def run_session(
             parts=parts.names(),
             spaces=describe_spaces(env),
             device=str(device),
+            init=source.describe() if source else None,
         )
         record.check_fits(env)
 

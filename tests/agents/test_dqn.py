@@ -6,14 +6,8 @@ from helpers import Counter, EveryStep, checkpoint, quick, same
 from torch import nn
 
 import rlcourse as rl
-from rlcourse import rules
 from rlcourse.classroom import probe
 from rlcourse.envs.probes import PROBES
-
-GPUS = [
-    pytest.param(name, marks=pytest.mark.skipif(not present, reason=f"no {name} device"))
-    for name, present in (("cuda", torch.cuda.is_available()), ("mps", torch.mps.is_available()))
-]
 
 
 def in_step(agent):
@@ -98,6 +92,8 @@ OTHER_VALUES = {
     "epsilon_delay": 50,
     "random_steps": 60,
     "rmsprop_decay": 0.5,
+    "rmsprop_momentum": 0.5,
+    "freeze": 1,
 }
 
 
@@ -109,7 +105,7 @@ def test_every_key_changes_what_is_learned(key):
             env=lambda: Counter(observations=images), config=config
         ).agent.network.state_dict()
 
-    base = {"optimizer": "rmsprop"} if key == "rmsprop_decay" else {}
+    base = {"optimizer": "rmsprop"} if key.startswith("rmsprop") else {}
     assert not same(weights(base), weights({**base, key: OTHER_VALUES[key]}))
 
 
@@ -124,21 +120,6 @@ def test_acting_and_learning_see_the_same_pixels():
 @pytest.mark.parametrize("preset", ["dqn-cartpole", "dqn-pong"])
 def test_changing_only_the_task_trains(preset, env):
     assert quick(preset, steps=24, env=env).agent.updates == 2
-
-
-@pytest.mark.parametrize("name", sorted({*rules.__all__} - {"q_update", "discounted_returns"}))
-def test_a_learners_rule_is_the_one_that_runs(name):
-    calls = []
-
-    def mine(*arguments):
-        calls.append(name)
-        return getattr(rules, name)(*arguments)
-
-    config = {"double": name == "double_target", "dueling": name == "dueling_q"}
-    assert same(
-        checkpoint(quick(config=config, rules={name: mine})), checkpoint(quick(config=config))
-    )
-    assert calls
 
 
 def test_a_learners_network_and_optimiser():
@@ -170,15 +151,3 @@ def test_an_update_stays_on_the_agents_device():
     agent.replay.device = "meta"
     agent.network.to("meta"), agent.target_network.to("meta")
     assert agent.target(agent.replay.sample(4, agent.rng)).device.type == "meta"
-
-
-@pytest.mark.parametrize("gpu", GPUS)
-@pytest.mark.parametrize("preset", ["double-cartpole", "dqn-pong"])
-def test_a_gpu_run_opens_and_goes_on_with_a_cpu(preset, gpu):
-    run = quick(preset, device=gpu)
-    on_cpu, observation = rl.load(run.folder, device="cpu"), run.play(steps=1).observations[0]
-    assert np.allclose(
-        run.agent.q_values(observation), on_cpu.agent.q_values(observation), atol=1e-2
-    )
-    assert on_cpu.resume(80, progress=False).step == 80
-    assert rl.load(run.folder, device=gpu).resume(100, progress=False).step == 100

@@ -7,6 +7,7 @@ from rlcourse import rules
 from rlcourse.agents import DQN
 from rlcourse.classroom import check, probe, show_source
 from rlcourse.classroom.checks import diagnose
+from rlcourse.classroom.exercises import EXERCISES
 
 
 def unfinished(*arguments):
@@ -21,10 +22,28 @@ RIGHT = {
     ),
     "double_target": lambda r, d, g, n, o: r + g * (1 - d) * n[range(len(r)), o.argmax(1)],
     "dueling_q": lambda v, a: a + (v - a.sum(1)[:, None] / a.shape[1]),
+    "transfer_weights": lambda s, f, o: s | {name: f[name] for name in o},
+    "masked_mean": lambda x, m: x[m.bool()].mean(),
+    "episodic_q": lambda d, v, kernel, delta: (
+        v.mean(-1) if kernel == "mean" else (v / (d + delta)).sum(-1) / (1 / (d + delta)).sum(-1)
+    ),
+    "episode_returns": lambda r, v, g, n: np.array(
+        [np.polyval([v[min(t + n, len(r))], *r[t : t + n][::-1]], g) for t in range(len(r))]
+    ),
+    "ddpg_target": lambda r, d, g, v: torch.where(d.bool(), r, r + g * v),
+    "actor_loss": lambda q: (-q).sum() / len(q),
+    "soft_update": lambda t, o, tau: t + tau * (o - t),
+    "skip_transitions": lambda r, g, planned, d: [
+        [i, j, np.polyval(r[i:][::-1], g)]
+        for i in range(len(r))
+        for j in range(1, planned - i + 1)
+        if i + j == len(r) or (d and i + j > len(r))
+    ],
+    "figar_value": lambda x, q: (x.exp() * q).sum(1) / x.exp().sum(1),
 }
 
 
-@pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.parametrize("name", EXERCISES)
 def test_a_differently_written_rule_passes_and_a_blank_does_not(name, capsys):
     assert check(RIGHT[name], name) == {name: RIGHT[name]}
     assert check(unfinished, name) == {}
@@ -54,10 +73,21 @@ def test_a_differently_written_rule_passes_and_a_blank_does_not(name, capsys):
         ("dueling_q", lambda v, a: v + a - a.mean(0, keepdim=True), "dim=0"),
         ("dueling_q", lambda v, a: v + a - a.mean(1), "keepdim"),
         ("dueling_q", lambda v, a: v.detach() + a - a.mean(1, True), "gradient"),
+        ("transfer_weights", lambda s, f, o: f, "should return {'trunk.weight': [10.0, 10.0]"),
+        ("masked_mean", lambda x, m: x[m.bool()].mean().detach(), "gradient"),
+        ("skip_transitions", lambda r, g, p, d: [None], "should return [(2, 1, 3.0)"),
+        ("skip_transitions", lambda r, g, p, d: [], "it returns [], and should"),
     ],
 )
 def test_mistakes_are_named(name, rule, message):
     assert message in diagnose(rule, name)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_each_classic_mistake_gets_its_own_message(name):
+    mistakes = EXERCISES[name].mistakes
+    assert len(mistakes) >= 2
+    assert [diagnose(rule, name) for rule in mistakes.values()] == list(mistakes)
 
 
 def test_an_unknown_exercise():

@@ -35,6 +35,32 @@ def test_resuming_in_a_new_process_equals_training_straight_through(preset, conf
     assert resumed.config == straight.config
 
 
+@pytest.mark.parametrize(
+    ("preset", "config"),
+    [
+        ("drqn-catch", {"window": 3, "batch_size": 2, "update_every": 3, "replay_size": 50}),
+        ("mfec-mspacman", {"max_episode_steps": 30, "memory_size": 5, "keep_frames": True}),
+        ("nec-cartpole", {"memory_size": 20, "memory_optimizer": "rmsprop_inside"}),
+        ("nec-mspacman", {"max_episode_steps": 30, "history": 2, "optimizer": "rmsprop_inside"}),
+        ("ddpg-pendulum", {"update_every": 3}),
+        ("figar-pendulum", {"update_every": 3, "replay_size": 9}),
+        ("temporl-ddpg-pendulum", {"update_every": 3, "random_steps": 99}),
+        ("temporl-q-zigzag", {}),
+    ],
+)
+def test_resuming_in_mid_episode_and_mid_hold_equals_training_straight_through(preset, config):
+    def in_the_middle(training):
+        player = training.player
+        holding = 0 < player.held < player.decision.hold or not training.agent.holds_actions
+        if training.clock.step > 70 and holding and not player.game_over:
+            training.stop()
+
+    stopped = quick(preset, 130, config, callbacks=[EveryStep(in_the_middle)])
+    assert stopped.step < 130
+    resumed = rl.load(stopped.folder, device="cpu").resume(progress=False)
+    assert same(checkpoint(resumed), checkpoint(quick(preset, 130, config)))
+
+
 def test_a_loaded_agent_is_the_trained_one():
     run = quick("dueling-cartpole", config={"double": True})
     loaded = rl.load(run.save("kept"), device="cpu")

@@ -1,19 +1,16 @@
-"""For each rule that a lesson asks for: inputs to try it on, and its classic mistakes."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""The exercises of Q-learning and the DQN family."""
 
 import numpy as np
 import torch
 
-from rlcourse.rules import double_target, dqn_target, n_step_return, q_update
-
-
-class Exercise(NamedTuple):
-    signature: str
-    cases: Callable[[], list[tuple]]
-    mistakes: dict[str, Callable]  # what to say, and the wrong rule that earns it
-    differentiable: bool = False
+from rlcourse.classroom.exercises.exercise import (
+    FLIPPED,
+    LOST_REWARD,
+    PAST_TERMINAL,
+    UNDISCOUNTED,
+    Exercise,
+)
+from rlcourse.rules import double_target, dqn_target, n_step_return, q_update, transfer_weights
 
 
 def _target_cases(networks: int) -> list[tuple]:
@@ -28,14 +25,16 @@ def _target_cases(networks: int) -> list[tuple]:
     return [case[: 3 + networks] for case in (small, large)]
 
 
-PAST_TERMINAL = (
-    "your target bootstraps past a terminal state. When terminated, it is just the reward."
-)
-FLIPPED = (
-    "terminated is the wrong way round. The future counts when it is 0, so use 1 - terminated."
-)
-UNDISCOUNTED = "the next state's value is not discounted."
-LOST_REWARD = "the last step's reward is lost. Only the next state's value is zeroed at the end."
+def _transfer_cases() -> list[tuple]:
+    def weights(start: float, actions: int) -> dict[str, torch.Tensor]:
+        sizes = {"trunk.weight": 2, "trunk.bias": 1, "out.weight": actions, "out.bias": actions}
+        return {name: start + i + torch.zeros(size) for i, (name, size) in enumerate(sizes.items())}
+
+    outputs = {"out.weight", "out.bias"}
+    shapes = (2, outputs), (3, outputs), (2, set())
+    return [(weights(10, 2), weights(0, actions), names) for actions, names in shapes]
+
+
 MEAN = "you average the next actions' values. The target takes the best of them."
 
 EXERCISES = {
@@ -137,6 +136,44 @@ EXERCISES = {
                 lambda v, a: v + a - a.amax(1, keepdim=True)
             ),
         },
-        differentiable=True,
+        differentiable=2,
+    ),
+    "transfer_weights": Exercise(
+        "source, fresh and the result are dictionaries from a name to a tensor. outputs is a set.",
+        _transfer_cases,
+        {
+            "you keep the source's output layer, whose rows stand for the old game's actions.": (
+                lambda s, f, o: s
+            ),
+            "you replace the output layer only if its shape differs. Equal counts do not make "
+            "equal actions, so go by outputs.": lambda s, f, o: {
+                name: (s if s[name].shape == f[name].shape else f)[name] for name in f
+            },
+            "the two are swapped: you keep the old output layer and throw away the rest.": (
+                lambda s, f, o: transfer_weights(f, s, o)
+            ),
+            "the output layer is missing. The result needs every name that fresh has.": (
+                lambda s, f, o: {name: s[name] for name in s if name not in o}
+            ),
+        },
+    ),
+    "masked_mean": Exercise(
+        "losses and mask are tensors of shape (B, L). The result is a tensor with one number.",
+        lambda: [
+            (
+                torch.tensor([[1.0, 2.0, 6.0], [7.0, 9.0, 50.0]]),
+                torch.tensor([[1.0, 1, 1], [1, 0, 0]]),
+            ),
+            (torch.arange(12.0).reshape(3, 4) ** 2, torch.ones(3, 4).tril(1)),
+        ],
+        {
+            "padding counts as if it were real. Multiply by the mask.": lambda x, m: x.mean(),
+            "you divide by B × L, so more padding means smaller steps. Divide by the number of "
+            "real steps.": lambda x, m: (x * m).mean(),
+            "you average each window first, so a step counts for more in a short window. Take one "
+            "mean over all real steps.": lambda x, m: ((x * m).sum(1) / m.sum(1)).mean(),
+            "this is the sum. Divide by the number of real steps.": lambda x, m: (x * m).sum(),
+        },
+        differentiable=1,
     ),
 }

@@ -1,0 +1,210 @@
+"""DDPG (Lillicrap et al., 2016): a critic values actions, and an actor climbs the critic."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from rlcourse import rules
+from rlcourse.agents.base import Agent, Clock, Decision, Step
+from rlcourse.agents.descent import Descent
+from rlcourse.agents.network_config import NetworkConfig
+from rlcourse.errors import UsageError
+from rlcourse.memory import Replay
+from rlcourse.networks import Actor, Critic, Layers, as_batch
+from rlcourse.networks.encoder import LARGEST_REAL_BOUND
+
+
+class DDPGConfig(NetworkConfig):
+    hidden: tuple[PositiveInt, ...] = (400, 300)
+    """The widths of the dense layers of each network, as a list."""
+    lr: PositiveFloat = 1e-3
+    """The critic's learning rate."""
+    actor_lr: PositiveFloat = 1e-3
+    """The actor's learning rate. It falls as lr does."""
+    output_scale: PositiveFloat = 1.0
+    """Multiplies the critic's output, so that large values do not need large weights."""
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.005
+    """τ: the fraction of the way that the target networks move in each update."""
+    action_noise: NonNegativeFloat = 0.1
+    """σ: the standard deviation of exploration noise, as a fraction of half the action's range."""
+    replay_size: PositiveInt = 1_000_000
+    """Transitions kept."""
+    batch_size: PositiveInt = 256
+    """Transitions in each update."""
+    random_steps: NonNegativeInt = 1_000
+    """Steps at the start in which actions are uniformly random."""
+    learning_starts: NonNegativeInt = 1_000
+    """Steps before the first update."""
+    update_every: PositiveInt = 1
+    """Steps between updates."""
+
+
+class DDPG(Agent):
+    Config = DDPGConfig
+    config: DDPGConfig
+    action_space: spaces.Box
+
+    def default_rules(self) -> dict[str, Callable]:
+        used: list[Callable] = [rules.ddpg_target, rules.actor_loss, rules.soft_update]
+        return {rule.__name__: rule for rule in used}
+
+    def setup(self) -> None:
+        self._refuse_misfits()
+        self.actor, self.critic = (network.to(self.device) for network in self.build_networks())
+        self.target_actor = copy.deepcopy(self.actor).requires_grad_(False)
+        self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
+        self.warming_up, self.updates = self.config.random_steps > 0, 0
+
+    def act(
+        self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
+    ) -> Decision:
+        low, high = self.action_space.low, self.action_space.high
+        if self.warming_up if explore else rng.random() < self.config.eval_epsilon:
+            action = rng.uniform(low, high)
+        else:
+            spread = self.config.action_noise * (high - low) / 2 if explore else 0
+            action = self.policy(observation) + spread * rng.standard_normal(low.shape)
+        return Decision(np.array(np.clip(action, low, high), self.action_space.dtype))
+
+    def observe(self, step: Step) -> None:
+        self.replay.add(
+            step.observation,
+            step.decision.action,
+            step.reward,
+            step.next_observation,
+            step.terminated,
+            step.first,
+        )
+
+    def update(self, clock: Clock) -> dict[str, float]:
+        config = self.config
+        self.warming_up = clock.step < config.random_steps
+        due = clock.step >= config.learning_starts and clock.step % config.update_every == 0
+        return self.learn(clock) if due else {}
+
+    def learn(self, clock: Clock) -> dict[str, float]:
+        """The critic learns what actions are worth, the actor climbs it, the targets follow."""
+        batch = self.replay.sample(self.config.batch_size, self.rng)
+        next_value = self.target_value(batch.next_observation)
+        y = self.rules["ddpg_target"](batch.reward, batch.terminated, batch.discount, next_value)
+        q = self.critic(batch.observation, batch.action)[:, 0]
+        metrics = self.critic_descent.step(mse_loss(q, y), clock.step)
+
+        q_of_actor = self.critic(batch.observation, self.actor(batch.observation))[:, 0]
+        climb = self.actor_descent.step(self.rules["actor_loss"](q_of_actor), clock.step)
+
+        self.move_targets()
+        self.updates += 1
+        return {**metrics, "q": q.mean().item(), "actor_loss": climb["loss"]}
+
+    @torch.no_grad()
+    def target_value(self, observations: Tensor) -> Tensor:
+        """Q̄(s, μ̄(s)), which stands where DQN has a maximum."""
+        return self.target_critic(observations, self.target_actor(observations))[:, 0]
+
+    @torch.no_grad()
+    def move_targets(self) -> None:
+        for target, online in self._paired_weights:
+            target.copy_(self.rules["soft_update"](target, online, self.config.tau))
+
+    @torch.inference_mode()
+    def policy(self, observation: Any) -> np.ndarray:
+        """μ(s), without noise. A batch of observations gives a row for each."""
+        batch, single = as_batch(observation, self.observation_space, self.device)
+        actions = self.actor(batch).cpu().numpy()
+        return actions[0] if single else actions
+
+    def action_value(self, observation: Any, action: Any) -> Any:
+        """Q(s, a), for one pair or for batches of equal length."""
+        return self.ask(self.critic, observation, action)[..., 0]
+
+    def value(self, observation: Any) -> float:
+        return float(self.action_value(observation, self.policy(observation)))
+
+    @torch.inference_mode()
+    def ask(self, critic: Critic, observation: Any, action: Any) -> np.ndarray:
+        """A critic's outputs, as an array."""
+        batch, single = as_batch(observation, self.observation_space, self.device)
+        actions = torch.tensor(np.asarray(action, np.float32), device=self.device)
+        shape = self.action_space.shape if single else (len(batch), *self.action_space.shape)
+        if actions.shape != shape:
+            raise UsageError(f"The actions should have shape {shape}, not {tuple(actions.shape)}.")
+        values = critic(batch, actions).cpu().numpy()
+        return values[0] if single else values
+
+    def build_networks(self) -> tuple[Actor, Critic]:
+        critic = Critic(self.layers, self.action_space, 1, self.config.output_scale)
+        return Actor(self.layers, self.action_space), critic
+
+    @property
+    def layers(self) -> Layers:
+        config = self.config
+        encoder = config.build_encoder(self.observation_space)
+        return Layers(encoder, config.trunk_convolutions, config.hidden, config.layer_norm)
+
+    def _refuse_misfits(self) -> None:
+        name, space = type(self).__name__, self.action_space
+        if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
+            raise UsageError(
+                f"{name} needs continuous actions, but this task's are {space}. For Discrete "
+                "actions use the preset 'dqn-cartpole', or choose a task such as Pendulum-v1."
+            )
+        if max(np.abs(space.low).max(), np.abs(space.high).max()) >= LARGEST_REAL_BOUND:
+            raise UsageError(
+                f"{name} squeezes its actions between two bounds, but this task's are unbounded: "
+                f"{space}. Give its action_space a finite low and high."
+            )
+        if self.own_network:
+            raise UsageError(
+                f"{name} has an actor and a critic, so network= cannot stand for both. Set "
+                f"hidden, or override build_networks in a subclass of rlcourse.agents.{name}."
+            )
+
+    # Replay and optimisers are built on first use: an agent loaded only to play needs neither.
+
+    @cached_property
+    def replay(self) -> Any:
+        config, both = self.config, (self.observation_space, self.action_space)
+        return Replay(config.replay_size, *both, config.gamma, device=self.device)
+
+    @cached_property
+    def critic_descent(self) -> Descent:
+        return Descent(self.critic, self.config, self.own_optimizer)
+
+    @cached_property
+    def actor_descent(self) -> Descent:
+        config = self.config.model_copy(update={"lr": self.config.actor_lr})
+        return Descent(self.actor, config, self.own_optimizer)
+
+    @cached_property
+    def _paired_weights(self) -> list[tuple[Tensor, Tensor]]:
+        targets = [*self.target_actor.parameters(), *self.target_critic.parameters()]
+        return list(
+            zip(targets, [*self.actor.parameters(), *self.critic.parameters()], strict=True)
+        )
+
+    def memory_needed(self) -> dict[str, int]:
+        both = self.observation_space, self.action_space
+        return {"replay_size": Replay.bytes_needed(self.config.replay_size, *both)}
+
+    def policy_state(self) -> dict[str, Any]:
+        networks = {"actor": self.actor.state_dict(), "critic": self.critic.state_dict()}
+        return {**networks, "warming_up": self.warming_up, "updates": self.updates}
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        for name in ("actor", "critic"):
+            getattr(self, name).load_state_dict(state[name])
+            getattr(self, f"target_{name}").load_state_dict(state[name])
+        self.warming_up, self.updates = state["warming_up"], state["updates"]
+
+    def training_parts(self) -> dict[str, Any]:
+        names = "target_actor", "target_critic", "actor_descent", "critic_descent", "replay"
+        return {name: getattr(self, name) for name in names}

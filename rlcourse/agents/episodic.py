@@ -1,0 +1,202 @@
+"""What MFEC and NEC share: look up similar states to act, and write returns at an episode's end."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from rlcourse import rules
+from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
+from rlcourse.agents.exploration import EpsilonConfig
+from rlcourse.errors import UsageError
+from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
+
+
+class EpisodicConfig(EpsilonConfig):
+    key_size: PositiveInt = 64
+    """Numbers in a key."""
+    k: PositiveInt = 11
+    """Neighbours in a lookup."""
+    kernel: Literal["mean", "mean_idw"] = "mean"
+    """ "mean" weighs neighbours alike; "mean_idw" by 1 / (squared distance + kernel_delta)."""
+    kernel_delta: PositiveFloat = 1e-3
+    """δ, which keeps the weight of a neighbour at distance 0 finite."""
+    n_step: PositiveInt | Literal["all"] = "all"
+    """Real rewards in each return before it bootstraps, or "all"."""
+    memory_size: PositiveInt = 1_000_000
+    """Entries for each action. When it is full, the least recently used goes."""
+    keep_frames: bool = False
+    """Store each entry's newest frame too, for looking at. It costs far more than the key."""
+    index: Literal["auto", "exact", "pynndescent", "faiss"] = "auto"
+    """How a large memory is searched: "exact", "pynndescent", "faiss", or "auto"."""
+    exact_up_to: NonNegativeInt = 30_000
+    """An action's memory is searched exactly up to this many entries, whatever the index."""
+
+
+class Lookup(NamedTuple):
+    """The neighbours behind one Q-value, nearest first: Q = (weights × values).sum()."""
+
+    distances: np.ndarray  # squared
+    weights: np.ndarray
+    values: np.ndarray
+    frames: np.ndarray | None  # with keep_frames
+    q: float
+    matched: bool  # MFEC knew this very state, and gave its entry all the weight
+
+
+class EpisodicAgent(Agent):
+    config: EpisodicConfig
+    trusts_a_match: bool
+
+    @abstractmethod
+    def key(self, observation: Any) -> np.ndarray:
+        """h: where an observation lies in the memory. A batch gives a row for each."""
+
+    @abstractmethod
+    def merge(self, stored: float, new: float) -> float:
+        """The value of a state that is written again."""
+
+    def default_rules(self) -> dict[str, Callable]:
+        used: list[Callable] = [rules.episodic_q, rules.episode_returns, rules.epsilon_schedule]
+        return {rule.__name__: rule for rule in used}
+
+    def setup(self) -> None:
+        self.actions = count_actions(self)
+        self.memory = [self.build_dictionary() for _ in range(self.actions)]
+        self.trajectory = Trajectory()
+        self.epsilon = self.config.epsilon_at(0, self.rules["epsilon_schedule"])
+
+    def act(
+        self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
+    ) -> Decision:
+        key, id_ = self.key(observation), state_id(observation)
+        q, used = self.read(key, id_)
+        return Decision(self.choose(q, rng, explore), extras=(key, id_, float(q.max()), used))
+
+    def choose(self, q: np.ndarray, rng: np.random.Generator, explore: bool) -> int:
+        if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
+            return int(rng.integers(self.actions))
+        best = np.flatnonzero(q == q.max())
+        return int(best[rng.integers(len(best))])  # a blank memory must try everything
+
+    def read(self, key: np.ndarray, id_: int) -> tuple[np.ndarray, list[Any]]:
+        """Each action's Q-value, and the slots that it came from."""
+        config, q, used, query = self.config, np.zeros(self.actions), list[Any](), key[None]
+        by_count = defaultdict(list)
+        for action, dictionary in enumerate(self.memory):
+            if self.trusts_a_match and id_ in dictionary.slot_of:
+                used.append(dictionary.slot_of[id_])
+                q[action] = dictionary["values"][used[-1]]
+            else:
+                slots, distances = dictionary.nearest(query, config.k)
+                used.append(slots[0])
+                by_count[slots.size].append((action, distances[0], dictionary["values"][slots[0]]))
+        for count, rows in by_count.items():  # one group, once every action has k entries
+            if count:
+                actions, distances, values = map(np.array, zip(*rows, strict=True))
+                kernel = config.kernel, config.kernel_delta
+                q[actions] = self.rules["episodic_q"](distances, values, *kernel)
+        return q, used
+
+    def observe(self, step: Step) -> None:
+        key, id_, value, used = step.decision.extras
+        for dictionary, slots in zip(self.memory, used, strict=True):
+            dictionary.touch(slots)
+        row = {"key": key, "id": id_, "value": value, "action": step.decision.action}
+        self.trajectory.add(step.first, reward=step.reward, **row, **self.also_kept(step))
+        if step.terminated or step.truncated:
+            self.write(self.trajectory.take(), step)
+
+    def write(self, episode: dict[str, np.ndarray], last: Step) -> np.ndarray:
+        """Store each step's return under its key and action. Returns those returns."""
+        config = self.config
+        values = np.append(
+            episode["value"], 0 if last.terminated else self.value(last.next_observation)
+        )
+        n = len(values) if config.n_step == "all" else config.n_step
+        returns = self.rules["episode_returns"](episode["reward"], values, config.gamma, n)
+        for action, dictionary in enumerate(self.memory):
+            rows = episode["action"] == action
+            frames = episode["frame"][rows] if config.keep_frames else None
+            entries = episode["id"][rows], episode["key"][rows], returns[rows]
+            dictionary.write(*entries, self.merge, frames)
+        return returns
+
+    def update(self, clock: Clock) -> dict[str, float]:
+        self.epsilon = self.config.epsilon_at(clock.step, self.rules["epsilon_schedule"])
+        acted_on = {"q": self.trajectory.columns["value"][-1]} if self.trajectory else {}
+        return {"epsilon": self.epsilon, "entries": sum(map(len, self.memory)), **acted_on}
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        """One value per action. A batch of observations gives a row for each."""
+        observation = np.asarray(observation, self.observation_space.dtype)
+        if (key := self.key(observation)).ndim > 1:
+            return np.array([self.q_values(each) for each in observation])
+        return self.read(key, state_id(observation))[0]
+
+    def lookup(
+        self, observation: Any, action: int, k: int | None = None, kernel: str | None = None
+    ) -> Lookup:
+        """The memories behind Q(observation, action), or behind what another k or kernel gives."""
+        config, observation = self.config, np.asarray(observation, self.observation_space.dtype)
+        k, kernel = config.k if k is None else k, (kernel or config.kernel).lower()
+        key = self.key(observation)
+        if key.ndim > 1 or action not in range(self.actions) or k < 1:
+            raise UsageError(
+                f"lookup takes one observation, an action from 0 to {self.actions - 1}, and a k "
+                "of 1 or more."
+            )
+        if kernel not in ("mean", "mean_idw"):
+            raise UsageError(f"There is no kernel '{kernel}'. Use 'mean' or 'mean_idw'.")
+        dictionary = self.memory[action]
+        (slots,), (distances,) = dictionary.nearest(key[None], k)
+        match = dictionary.slot_of.get(state_id(observation)) if self.trusts_a_match else None
+        if match is not None and match not in slots:
+            slots[distances.argmax()], distances[distances.argmax()] = match, 0
+        order = distances.argsort(kind="stable")
+        slots, distances, count = slots[order], distances[order], len(order)
+        rows = np.tile(distances, (count, 1)), np.eye(count)  # a value of 1 shows its own weight
+        weights = rules.episodic_q(*rows, kernel, config.kernel_delta)
+        weights = weights if match is None else (slots == match).astype(float)
+        values = dictionary["values"][slots]
+        frames = dictionary["frames"][slots] if config.keep_frames else None
+        return Lookup(
+            distances, weights, values, frames, float(weights @ values), match is not None
+        )
+
+    def also_kept(self, step: Step) -> dict[str, Any]:
+        """What else `write` needs of each step."""
+        if not self.config.keep_frames:
+            return {}
+        return {
+            "frame": step.observation[-1] if np.ndim(step.observation) > 1 else step.observation
+        }
+
+    def extra_columns(self) -> dict[str, tuple]:
+        shape = self.observation_space.shape or ()
+        frames = shape[1:] if len(shape) > 1 else shape, self.observation_space.dtype
+        return {"frames": frames} if self.config.keep_frames else {}
+
+    def build_dictionary(self) -> Dictionary:
+        config = self.config
+        index = make_index(config.index, config.exact_up_to, self.device)
+        return Dictionary(config.memory_size, config.key_size, index, self.extra_columns())
+
+    def memory_needed(self) -> dict[str, int]:
+        size = self.config.memory_size, self.config.key_size, self.extra_columns()
+        return {"memory_size": self.actions * Dictionary.bytes_needed(*size)}
+
+    def policy_state(self) -> dict[str, Any]:
+        return {"memory": [each.state_dict() for each in self.memory], "epsilon": self.epsilon}
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        self.memory = [self.build_dictionary() for _ in self.memory]
+        for dictionary, stored in zip(self.memory, state["memory"], strict=True):
+            dictionary.load_state_dict(stored)
+        self.epsilon = state["epsilon"]
+
+    def training_parts(self) -> dict[str, Any]:
+        return {"trajectory": self.trajectory}

@@ -1,0 +1,177 @@
+"""NEC (Pritzel et al., 2017): an episodic memory whose keys are learned through its own lookups."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import nn
+
+from rlcourse.agents.base import Clock, Step
+from rlcourse.agents.descent import Descent, rmsprop_inside
+from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
+from rlcourse.agents.network_config import NetworkConfig
+from rlcourse.memory import Batch, Dictionary, Replay
+from rlcourse.networks import as_batch, convolutional_trunk, dense_layers, own_head
+
+
+class NECConfig(EpisodicConfig, NetworkConfig):
+    key_size: PositiveInt = 128
+    """Numbers in a key."""
+    k: PositiveInt = 50
+    """Neighbours in a lookup."""
+    kernel: Literal["mean", "mean_idw"] = "mean_idw"
+    """ "mean_idw" weighs by 1 / (squared distance + kernel_delta). "mean" leaves keys untrained."""
+    n_step: PositiveInt | Literal["all"] = 100
+    """Real rewards in each return before it bootstraps, or "all"."""
+    memory_size: PositiveInt = 500_000
+    """Entries for each action. When it is full, the least recently used goes."""
+    hidden: tuple[PositiveInt, ...] = ()
+    """The widths of dense layers before the key, as a list."""
+    first_padding: NonNegativeInt = 0
+    """Zeros added round an image for the first convolution."""
+    write_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """α: the fraction of the way that a repeated state's value moves towards its new return."""
+    key_gradients: bool = True
+    """Let gradients move the stored keys."""
+    value_gradients: bool = True
+    """Let gradients move the stored values."""
+    memory_optimizer: Literal["sgd", "rmsprop_inside"] = "sgd"
+    """For stored keys and values: "sgd", or "rmsprop_inside" with the network's constants."""
+    memory_lr: PositiveFloat = 1e-2
+    """The learning rate of stored keys and values."""
+    replay_size: PositiveInt = 100_000
+    """Observations kept for training, each with its action and return."""
+    batch_size: PositiveInt = 32
+    """Observations in each update."""
+    learning_starts: NonNegativeInt = 1_000
+    """Steps before the first update, which also waits for an episode to end."""
+    update_every: PositiveInt = 4
+    """Steps between updates."""
+
+
+class NEC(EpisodicAgent):
+    Config = NECConfig
+    config: NECConfig
+    trusts_a_match = False
+
+    def setup(self) -> None:
+        super().setup()
+        self.network = self.build_network().to(self.device).eval()
+        self.updates = 0
+
+    @torch.inference_mode()
+    def key(self, observation: Any) -> np.ndarray:
+        batch, single = as_batch(observation, self.observation_space, self.device)
+        keys = self.network(batch).cpu().numpy()
+        return keys[0] if single else keys
+
+    def merge(self, stored: float, new: float) -> float:
+        return stored + self.config.write_rate * (new - stored)
+
+    def also_kept(self, step: Step) -> dict[str, Any]:
+        return {**super().also_kept(step), "observation": step.observation}
+
+    def write(self, episode: dict[str, np.ndarray], last: Step) -> np.ndarray:
+        returns = super().write(episode, last)
+        following = [*episode["observation"][1:], last.next_observation]
+        columns = episode["observation"], episode["action"], returns, following, episode["first"]
+        for observation, action, total, next_observation, first in zip(*columns, strict=True):
+            # G stands in the reward's place, as a whole target with nothing left to add.
+            self.replay.add(observation, action, total, next_observation, True, first)
+        return returns
+
+    def update(self, clock: Clock) -> dict[str, float]:
+        config, metrics = self.config, super().update(clock)
+        due = clock.step >= config.learning_starts and clock.step % config.update_every == 0
+        if due and self.replay.written:
+            metrics |= self.learn(self.replay.sample(config.batch_size, self.rng), clock)
+        return metrics
+
+    def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
+        """One step down the mean of (Q(s,a) − G)², for the network and the neighbours used."""
+        config, queries = self.config, self.network.train()(batch.observation)
+        self.network.eval()
+        errors, used = [], []
+        for action in batch.action.unique().tolist():
+            rows, dictionary = batch.action == action, self.memory[action]
+            h = queries[rows]
+            slots, _ = dictionary.nearest(h.detach().cpu().numpy(), config.k)
+            keys, values = (
+                torch.from_numpy(dictionary[column][slots]).to(self.device).requires_grad_()
+                for column in ("keys", "values")
+            )
+            distances = (keys - h[:, None]).square().sum(dim=2)
+            q = self.rules["episodic_q"](distances, values, config.kernel, config.kernel_delta)
+            errors.append(q - batch.reward[rows])
+            used.append((dictionary, slots, keys, values))
+        leaves = [leaf for *_, keys, values in used for leaf in (keys, values)]
+        metrics = self.descent.step(torch.cat(errors).square().mean(), clock.step, also=leaves)
+        for dictionary, slots, keys, values in used:
+            dictionary.touch(slots)
+            if config.key_gradients:
+                self.descend(dictionary, "keys", slots, keys.grad)
+            if config.value_gradients:
+                self.descend(dictionary, "values", slots, values.grad)
+        self.updates += 1
+        return metrics
+
+    def descend(self, dictionary: Dictionary, column: str, slots: np.ndarray, grad: Any) -> None:
+        """The gradients belong to copies, so sum them by slot: queries can share a neighbour."""
+        config, (distinct, place) = self.config, np.unique(slots.ravel(), return_inverse=True)
+        each = grad.flatten(0, 1).cpu()
+        step = each.new_zeros(len(distinct), *each.shape[1:])
+        step.index_add_(0, torch.from_numpy(place), each)
+        if config.memory_optimizer == "rmsprop_inside":
+            squares = torch.from_numpy(dictionary[f"{column}_squares"][distinct])
+            step = rmsprop_inside(step, squares, config.rmsprop_decay, config.optimizer_eps)
+            dictionary[f"{column}_squares"][distinct] = squares.numpy()
+        dictionary.shift(column, distinct, -config.memory_lr * step.numpy())
+
+    def build_network(self) -> nn.Module:
+        config = self.config
+        encoder = config.build_encoder(self.observation_space)
+        if self.own_network:
+            keys = spaces.Box(-np.inf, np.inf, (config.key_size,))
+            return nn.Sequential(encoder, own_head(self.own_network, encoder.output_space, keys))
+        shape, convolutions = encoder.output_space.shape, config.trunk_convolutions
+        trunk, features = convolutional_trunk(shape, convolutions, config.first_padding)
+        dense = dense_layers(features, config.hidden, config.layer_norm)
+        to_key = nn.Linear([features, *config.hidden][-1], config.key_size)
+        return nn.Sequential(encoder, *trunk, *dense, to_key)
+
+    def extra_columns(self) -> dict[str, tuple]:
+        if self.config.memory_optimizer == "sgd":
+            return super().extra_columns()
+        keys, values = ((self.config.key_size,), np.float32), ((), np.float32)
+        return super().extra_columns() | {"keys_squares": keys, "values_squares": values}
+
+    # Replay and optimiser are built on first use: an agent loaded only to play needs neither.
+
+    @cached_property
+    def replay(self) -> Replay:
+        both = self.observation_space, self.action_space
+        return Replay(self.config.replay_size, *both, gamma=1, device=self.device)
+
+    @cached_property
+    def descent(self) -> Descent:
+        return Descent(self.network, self.config, self.own_optimizer)
+
+    def memory_needed(self) -> dict[str, int]:
+        both = self.observation_space, self.action_space
+        replay = Replay.bytes_needed(self.config.replay_size, *both)
+        return super().memory_needed() | {"replay_size": replay}
+
+    def policy_state(self) -> dict[str, Any]:
+        network = {"network": self.network.state_dict(), "updates": self.updates}
+        return super().policy_state() | network
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        super().load_policy_state(state)
+        self.network.load_state_dict(state["network"])
+        self.updates = state["updates"]
+
+    def training_parts(self) -> dict[str, Any]:
+        return super().training_parts() | {"optimizer": self.descent, "replay": self.replay}

@@ -1,0 +1,106 @@
+"""TempoRL (Biedenkapp et al., 2021) on DDPG: a skip network says how long to hold an action."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
+from torch.nn.functional import mse_loss
+
+from rlcourse import rules
+from rlcourse.agents.base import Clock, Decision, Step
+from rlcourse.agents.ddpg import DDPG, DDPGConfig
+from rlcourse.agents.descent import Descent
+from rlcourse.memory import Hold, SkipReplay
+from rlcourse.networks import Critic
+from rlcourse.settings import Fraction
+
+
+class TempoRLDDPGConfig(DDPGConfig):
+    max_skip: PositiveInt = 20
+    """J: the most steps that an action is held for."""
+    skip_epsilon: Fraction = 0.1
+    """The chance of a uniformly random skip in training."""
+    decision_cost: NonNegativeFloat = 0.0
+    """What a skip is credited for each decision that it saves. Reported returns leave it out."""
+
+
+class TempoRLDDPG(DDPG):
+    Config = TempoRLDDPGConfig
+    config: TempoRLDDPGConfig
+    holds_actions = True
+
+    def default_rules(self) -> dict[str, Callable]:
+        return super().default_rules() | {"skip_transitions": rules.skip_transitions}
+
+    def setup(self) -> None:
+        super().setup()
+        shape = self.layers, self.action_space, self.config.max_skip, self.config.output_scale
+        self.skip_network = Critic(*shape).to(self.device)
+        self.hold = Hold()
+        self.skip_rng = self.rng.spawn(1)[0]  # leaves DDPG's batches as they were
+
+    def act(
+        self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
+    ) -> Decision:
+        decision, config = super().act(observation, carry, rng, explore), self.config
+        if config.max_skip == 1:
+            return decision
+        if explore and (self.warming_up or rng.random() < config.skip_epsilon):
+            return decision._replace(hold=1 + int(rng.integers(config.max_skip)))
+        values = self.skip_values(observation, decision.action)  # sees the action, noise and all
+        return decision._replace(hold=1 + int(values.argmax()))
+
+    def observe(self, step: Step) -> None:
+        super().observe(step)  # DDPG learns from every single step, as before
+        self.hold.add(step.observation, step.reward, step.held)
+        plan = self.config.gamma, step.decision.hold, step.terminated, self.config.decision_cost
+        for skip in self.hold.skips(self.rules["skip_transitions"], *plan):
+            self.skip_replay.add(skip, step.decision.action, step.terminated, step.next_observation)
+
+    def learn(self, clock: Clock) -> dict[str, float]:
+        metrics = super().learn(clock)
+        batch = self.skip_replay.sample(self.config.batch_size, self.skip_rng)
+        next_value = self.target_value(batch.next_observation)  # from DDPG, never from S itself
+        y = self.rules["ddpg_target"](batch.reward, batch.terminated, batch.discount, next_value)
+        every_length = self.skip_network(batch.observation, batch.action)
+        value = every_length.gather(1, batch.length[:, None] - 1)[:, 0]
+        fit = self.skip_descent.step(mse_loss(value, y), clock.step)
+        return {**metrics, "skip_loss": fit["loss"]}
+
+    def skip_values(self, observation: Any, action: Any) -> np.ndarray:
+        """S(s, a, j) for j = 1, 2, … J."""
+        return self.ask(self.skip_network, observation, action)
+
+    @cached_property
+    def skip_replay(self) -> SkipReplay:
+        both = self.observation_space, self.action_space
+        return SkipReplay(self.config.replay_size, *both, self.device)
+
+    @cached_property
+    def skip_descent(self) -> Descent:
+        return Descent(self.skip_network, self.config, self.own_optimizer)
+
+    def memory_needed(self) -> dict[str, int]:
+        both = self.observation_space, self.action_space
+        skips = SkipReplay.bytes_needed(self.config.replay_size, *both)
+        return {"replay_size": super().memory_needed()["replay_size"] + skips}
+
+    def policy_state(self) -> dict[str, Any]:
+        return {**super().policy_state(), "skip_network": self.skip_network.state_dict()}
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        super().load_policy_state(state)
+        self.skip_network.load_state_dict(state["skip_network"])
+
+    def training_parts(self) -> dict[str, Any]:
+        names = "hold", "skip_replay", "skip_descent"
+        return super().training_parts() | {name: getattr(self, name) for name in names}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "skip_rng": self.skip_rng.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.skip_rng.bit_generator.state = state["skip_rng"]

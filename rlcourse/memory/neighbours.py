@@ -1,0 +1,148 @@
+"""Nearest-neighbour search over keys that are added, replaced and moved."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import torch
+
+# Given fixed keys, returns a function from queries (B, d) and a count to rows (B, count).
+Build = Callable[[np.ndarray], Callable[[np.ndarray, int], np.ndarray]]
+
+
+class Index(Protocol):
+    """`keys` is always the whole live array: one row for each occupied slot."""
+
+    def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        """These distinct slots hold new keys."""
+
+    def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        """These distinct slots' keys took a small gradient step."""
+
+    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
+        """Slots (B, k), in any order, for a k of at most len(keys). Changes nothing."""
+
+
+def squared_distances(keys: np.ndarray, slots: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    differences = keys.take(slots, axis=0) - queries[:, None]
+    return np.vecdot(differences, differences)
+
+
+class ExactIndex:
+    """Compares each query with every key, in one matrix product. A GPU gets a copy of the keys."""
+
+    SMALL = 400_000  # numbers; below this, calling torch takes longer than one query's arithmetic
+
+    def __init__(self, device: torch.device | str = "cpu") -> None:
+        self.small: tuple[np.ndarray, np.ndarray] | None = None
+        self.device = torch.device(device)
+        self._keys = self._norms = self.keys = self.norms = torch.empty(0, device=device)
+
+    def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        rows, changed = torch.from_numpy(slots).to(self.device), keys[slots]
+        self._norms = _with_room(self._norms, keys.shape[:1])
+        self._norms[rows] = torch.from_numpy((changed**2).sum(axis=1)).to(self.device)
+        self.norms = self._norms[: len(keys)]
+        if self.device.type == "cpu":
+            self.keys = torch.from_numpy(keys)
+            self.small = (keys, self.norms.numpy()) if keys.size < self.SMALL else None
+        else:
+            self._keys = _with_room(self._keys, keys.shape)
+            self._keys[rows] = torch.from_numpy(changed).to(self.device)
+            self.keys = self._keys[: len(keys)]
+
+    moved = written
+
+    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
+        # |key − query|² = |key|² − 2 key·query + |query|², and the last term changes no rank.
+        if self.small and len(queries) == 1:
+            keys, norms = self.small
+            return (norms - keys.dot(2 * queries[0])).argpartition(k - 1)[None, :k]
+        batch = torch.from_numpy(queries).to(self.device)
+        if len(batch) == 1:
+            scores = torch.addmv(self.norms, self.keys, batch[0], alpha=-2)[None]
+        else:
+            scores = torch.addmm(self.norms, batch, self.keys.T, alpha=-2)
+        if self.device.type == "cpu":
+            return scores.numpy().argpartition(k - 1)[:, :k]
+        return scores.topk(k, largest=False, sorted=False).indices.cpu().numpy()
+
+
+def _with_room(tensor: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+    if len(tensor) >= shape[0]:
+        return tensor
+    larger = tensor.new_zeros((shape[0] * 5 // 4, *shape[1:]))
+    if len(tensor):
+        larger[: len(tensor)] = tensor
+    return larger
+
+
+class SnapshotIndex:
+    """Exact while the memory is small. Then an approximate index over a snapshot of the keys
+    proposes candidates, slots written since are searched exactly, and the live keys rank them all.
+    """
+
+    MOVES_PER_KEY = 20  # on average, before the snapshot counts as stale
+
+    def __init__(self, build: Build, exact_up_to: int, patience: float) -> None:
+        """A rebuild comes after `patience` × √size writes, which balances it against scanning."""
+        self.build, self.exact_up_to, self.patience = build, exact_up_to, patience
+        self.propose: Callable | None = None
+        self.recent = ExactIndex()
+        self.builds = 0
+
+    def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        self.keys = keys
+        if len(keys) <= self.exact_up_to:
+            self.recent.written(keys, slots)
+        elif self.propose is None or self.count + len(slots) > len(self.recent_slots):
+            self.rebuild()
+        else:
+            new = slots[self.row_of[slots] < 0]
+            rows = np.arange(self.count, self.count + len(new))
+            self.row_of[new], self.recent_slots[rows] = rows, new
+            self.count += len(new)
+            self._copy_recent(slots)
+
+    def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        if self.propose is None:
+            self.recent.moved(keys, slots)
+            return
+        self.moves += len(slots)
+        if self.moves > self.MOVES_PER_KEY * len(keys):
+            self.rebuild()
+        else:
+            self._copy_recent(slots[self.row_of[slots] >= 0])
+
+    def rebuild(self) -> None:
+        size, room = len(self.keys), math.ceil(self.patience * math.sqrt(len(self.keys)))
+        self.propose = None  # frees the old snapshot first
+        self.propose, self.snapshot_size = self.build(self.keys), size
+        self.recent = ExactIndex()
+        self.recent_keys = np.zeros((room, self.keys.shape[1]), np.float32)
+        self.recent_slots, self.row_of = np.zeros(room, np.int64), np.full(size + room, -1)
+        self.count: int = 0
+        self.moves: int = 0
+        self.builds += 1
+
+    def _copy_recent(self, slots: np.ndarray) -> None:
+        self.recent_keys[self.row_of[slots]] = self.keys[slots]
+        self.recent.written(self.recent_keys[: self.count], self.row_of[slots])
+
+    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
+        if self.propose is None:
+            return self.recent.nearest(queries, k)
+        # More than k, as some have been replaced and others have moved.
+        slots = self.propose(queries, min(2 * k, self.snapshot_size))
+        unusable = (slots < 0) | (self.row_of[slots] >= 0)
+        if self.count:
+            recent = self.recent_slots[self.recent.nearest(queries, min(k, self.count))]
+            slots = np.hstack([slots, recent])
+            unusable = np.hstack([unusable, np.zeros(recent.shape, bool)])
+        if (~unusable).sum(axis=1).min() < k:
+            everything = ExactIndex()
+            everything.written(self.keys, np.arange(len(self.keys)))
+            return everything.nearest(queries, k)
+        distances = np.where(unusable, np.inf, squared_distances(self.keys, slots, queries))
+        return np.take_along_axis(slots, distances.argpartition(k - 1)[:, :k], axis=1)

@@ -1,0 +1,58 @@
+"""The stacks of layers that every agent's networks are built from."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from rlcourse.errors import UsageError
+
+Convolutions = Sequence[tuple[int, int, int]]  # filters, kernel size, stride
+
+NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+SMALLEST_NATURE_IMAGE = 36
+
+
+def convolutional_trunk(
+    shape: Sequence[int], convolutions: Convolutions | None, first_padding: int = 0
+) -> tuple[nn.Sequential, int]:
+    """Convolutions with ReLUs, flattened, and the size of their output. Vectors pass through."""
+    if len(shape) == 1:
+        return nn.Sequential(), shape[0]
+    channels, height, width = shape
+    if convolutions is None:
+        side = min(height, width)
+        small = ((16, min(3, side), 1),)
+        convolutions = NATURE_CONVOLUTIONS if side >= SMALLEST_NATURE_IMAGE else small
+    layers: list[nn.Module] = []
+    for filters, kernel, stride in convolutions:
+        padding = 0 if layers else first_padding
+        height, width = height + 2 * padding, width + 2 * padding
+        if kernel > min(height, width):
+            raise UsageError(
+                f"A {shape[1]}×{shape[2]} image is too small for the convolutions "
+                f"{[list(layer) for layer in convolutions]}. Set convolutions to 'auto', "
+                "or use smaller kernels and strides."
+            )
+        layers += [_convolution(channels, filters, kernel, stride, padding), nn.ReLU(inplace=True)]
+        channels = filters
+        height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+    return nn.Sequential(*layers, nn.Flatten()), channels * height * width
+
+
+def _convolution(channels: int, filters: int, kernel: int, stride: int, padding: int) -> nn.Conv2d:
+    layer = nn.Conv2d(channels, filters, kernel, stride, padding)
+    # With torch's own start, the biases drown out a ball that covers a pixel or two.
+    weight = nn.init.kaiming_normal_(layer.weight.data)
+    nn.init.zeros_(layer.get_parameter("bias"))
+    layer.weight.data = weight.contiguous(memory_format=torch.channels_last)  # faster on a CPU
+    return layer
+
+
+def dense_layers(inputs: int, widths: Sequence[int], layer_norm: bool) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for width in widths:
+        norm = [nn.LayerNorm(width)] if layer_norm else []
+        layers += [nn.Linear(inputs, width), *norm, nn.ReLU()]
+        inputs = width
+    return layers
