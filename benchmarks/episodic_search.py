@@ -1,8 +1,8 @@
 """Whole MFEC and NEC steps on a full memory, beside an exact faiss scan of the same keys.
 
-    python benchmarks/episodic_search.py mfec --entries 1000000 --index faiss
+    python benchmarks/episodic_search.py mfec --entries 1000000
 
-Needs the faiss extra. Each of Pong's 6 actions gets `entries` keys. Playing that many steps would
+Each of Pong's 6 actions gets `entries` keys. Playing that many steps would
 take hours, so each key is a real observation's key, plus a real change from one step to the next
 that was seen elsewhere. The agent then trains in the course's loop, on one thread, evicting as it
 writes. A stretch this short seldom meets a rebuild of the index, so the time of the first builds
@@ -12,6 +12,8 @@ is spread over the steps that pass between rebuilds, and added.
 import argparse
 import math
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import faiss
@@ -24,17 +26,19 @@ from rlcourse.memory.neighbours import SnapshotIndex
 from rlcourse.training.evaluation import heldout_states
 from rlcourse.training.loop import Training
 
-REAL_STATES, QUERIES, SCANS, BURN_IN = 8_000, 200, 20, 200
+REAL_STATES, QUERIES, SCANS, BURN_IN = 8_000, 200, 20, 1_200  # the burn-in outlasts a first game
 
 
 class Measure(rl.Callback):
+    agent: Any
+
     def __init__(self, entries: int, env: Any) -> None:
         self.entries, self.env = entries, env
         self.build_seconds = self.steps_between_builds = 0.0
         self.queries: list[np.ndarray] = []
 
     def on_start(self, training: Training) -> None:
-        self.agent: Any = training.agent
+        self.agent = training.agent
         self.real = np.array([self.agent.key(s) for s in heldout_states(self.env, REAL_STATES, 1)])
         self.rng, process = np.random.default_rng(0), psutil.Process()
         if self.agent.config.index == "pynndescent":  # compile before anything is timed
@@ -51,23 +55,32 @@ class Measure(rl.Callback):
 
     def fill(self, dictionary: Any) -> None:
         size, index = self.entries, dictionary.index
-        state = {name: np.zeros((1, *c.shape[1:])) for name, c in dictionary.columns.items()}
+        state: dict[str, Any] = {
+            name: np.zeros((1, *c.shape[1:])) for name, c in dictionary.columns.items()
+        }
         state |= {"time": 0, "ids": np.arange(size), "keys": self.made_up(size)}
-        started = time.perf_counter()
+        if isinstance(index, SnapshotIndex):
+            index.build = partial(self.timed, index.build)
         dictionary.load_state_dict(state | {"values": self.rng.random(size)})
         if isinstance(index, SnapshotIndex) and index.builds:
-            self.build_seconds += time.perf_counter() - started
             self.steps_between_builds += len(index.recent_slots)  # a step writes one entry
             # On average, half of the writes that come between two rebuilds have been made.
             count = len(index.recent_slots) // 2
             dictionary.write(-1 - np.arange(count), self.made_up(count), np.zeros(count), max)
+
+    def timed(self, build: Callable, keys: np.ndarray) -> Callable:
+        started, propose = time.perf_counter(), build(keys)
+        self.build_seconds += time.perf_counter() - started
+        return propose
 
     def on_step(self, training: Training) -> None:
         if training.clock.step == BURN_IN:
             self.started = time.perf_counter()
         self.queries.append(training.player.observation)
         if training.is_over():
-            self.step_seconds = (time.perf_counter() - self.started) / (training.clock.step - BURN_IN)
+            self.step_seconds = (time.perf_counter() - self.started) / (
+                training.clock.step - BURN_IN
+            )
             self.report()
             raise SystemExit  # before the run saves gigabytes
 
@@ -99,11 +112,11 @@ if __name__ == "__main__":
     parser.add_argument("algorithm", choices=["mfec", "nec"])
     parser.add_argument("--entries", type=int, required=True)
     parser.add_argument("--index", default="auto")
-    parser.add_argument("--steps", type=int, default=2_000)
+    parser.add_argument("--steps", type=int, default=3_000)
     options = parser.parse_args()
     faiss.omp_set_num_threads(1)
     config = {"memory_size": options.entries, "index": options.index, "threads": 1}
-    config |= {"eval_episodes": 0, "eval_every": 0, "heldout_states": 0, "max_episode_steps": BURN_IN}
+    config |= {"eval_episodes": 0, "eval_every": 0, "heldout_states": 0}
     config |= {"learning_starts": 0} if options.algorithm == "nec" else {}
     pong = envs.make(envs.TaskConfig(env="ALE/Pong-v5"))
     rl.train(

@@ -89,3 +89,14 @@ def test_doctor(command, monkeypatch, capsys):
     command("doctor", status=1)
     assert not doctor.doctor()
     assert "FAILED  broken     ZeroDivisionError" in capsys.readouterr().out
+
+
+def test_transfer(command):
+    quiet = "--steps", "9", "--set", "eval_every=0", "--set", "eval_episodes=0"
+    command("train", "dqn-harvest", "--init", "DQN_Catch", "--freeze", "2", "--out", "a", *quiet)
+    command("train", "dqn-harvest", "--init", "a", "--keep-head", "--out", "b", *quiet)
+    first, second = (rl.load(folder, device="cpu") for folder in "ab")
+    assert (first.config["freeze"], second.config["freeze"]) == (2, 0)
+    assert first.agent.network.head[3].weight.equal(second.agent.network.head[3].weight)
+    assert "--init RUN" in command("train", "dqn-harvest", "--freeze", "1", status=2)
+    assert "does not exist" in command("train", "dqn-harvest", "--init", "nowhere", status=2)

@@ -85,7 +85,10 @@ def test_every_preset_trains(preset):
 def test_shipped_curves_come_from_todays_presets(name):
     experiment, runs = EXPERIMENTS[name], rl.reference(name)
     first, last = experiment["seeds"]
-    assert [run.config["seed"] for run in runs] == list(range(first, last + 1))
+    assert [run.config["seed"] for run in runs] == [
+        *experiment.get("earlier_seeds", []),
+        *range(first, last + 1),
+    ]
     expected = config_of(experiment.get("preset", name), experiment.get("config"))
     for run in runs:
         assert Config.build(run.config) == expected.replace({"seed": run.config["seed"]})
@@ -97,3 +100,8 @@ def test_every_shipped_curve_is_in_the_list_of_experiments():
 
 def test_the_shipped_pong_agent_wins():
     assert rl.pretrained("dqn-pong").evaluate(episodes=3).returns.mean() >= 18
+
+
+def test_the_shipped_recurrent_and_episodic_agents_play_far_above_chance():
+    assert rl.pretrained("drqn-pong").evaluate(episodes=1).returns.mean() > -18
+    assert rl.pretrained("nec-mspacman").evaluate(episodes=3).returns.mean() > 440

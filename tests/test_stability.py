@@ -15,6 +15,7 @@ from rlcourse import agents, classroom, cli, plots, presets, rules
 from rlcourse.training.config import Config
 
 HERE = Path(__file__).parent
+QUERIES = "lookup", "key", "remember", "policy", "action_value", "skip_values", "repetition_chances"
 
 
 def surface():
@@ -24,13 +25,15 @@ def surface():
     }
     for owner in (rl.Run, rl.Callback, agents.Agent):
         things |= {f"{owner.__name__}.{n}": t for n, t in vars(owner).items() if n[0] != "_"}
+    for agent in agents.ALGORITHMS.values():
+        things |= {f"{agent.__name__}.{n}": getattr(agent, n) for n in QUERIES if hasattr(agent, n)}
     found = {
         name: list(inspect.signature(thing).parameters) if inspect.isfunction(thing) else []
         for name, thing in things.items()
     }
     found |= {name: list(getattr(agents, name)._fields) for name in ("Decision", "Step")}
     found |= {f"preset {name}": [] for name in presets.descriptions()}
-    for preset in ("q-cliff", "dqn-cartpole"):
+    for preset in presets.descriptions():
         config = Config.build(*presets.find(preset)[1])
         found |= {f"key {config.algorithm} {key}": [] for key in config}
     for name, command in typer.main.get_command(cli.app).commands.items():
@@ -49,7 +52,7 @@ def test_the_public_surface_only_grows():
     )
 
 
-@pytest.mark.parametrize("name", ["format-1-q", "format-1-dqn"])
+@pytest.mark.parametrize("name", [f"format-1-{algorithm}" for algorithm in agents.ALGORITHMS])
 def test_a_stored_run_opens_evaluates_and_resumes(name):
     run = rl.load(shutil.copytree(HERE / "stored_runs" / name, name), device="cpu")
     assert run.step == 200
@@ -61,6 +64,6 @@ def test_a_stored_run_opens_evaluates_and_resumes(name):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    heavy = {"matplotlib", "ipywidgets", "ale_py", "cv2", "scipy", "pygame"}
+    heavy = {"matplotlib", "ipywidgets", "ale_py", "cv2", "scipy", "pygame", "faiss", "numba"}
     code = f"import sys, rlcourse; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -25,11 +25,15 @@ def ship(run: rl.Run, target: Path, files: tuple[str, ...], command: str) -> Non
         shutil.copyfile(run.folder / name, target / name)
 
 
+def seeds_of(experiment: dict) -> list[int]:
+    first, last = experiment["seeds"]
+    return [*experiment.get("earlier_seeds", []), *range(first, last + 1)]
+
+
 def build(name: str, seeds: list[int]) -> None:
     experiment = tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8"))[name]
-    first, last = experiment["seeds"]
     curves = tuple(f"{table}.csv" for table in experiment.get("tables", TABLES))
-    for seed in seeds or range(first, last + 1):
+    for seed in seeds or seeds_of(experiment):
         preset, config = experiment.get("preset", name), experiment.get("config")
         init = rl.Transfer(**experiment["init"]) if "init" in experiment else None
         run = rl.train(preset, seed=seed, config=config, device="cpu", progress=False, init=init)

@@ -58,7 +58,8 @@ class DDPG(Agent):
 
     def setup(self) -> None:
         self._refuse_misfits()
-        self.actor, self.critic = (network.to(self.device) for network in self.build_networks())
+        actor, critic = self.build_networks()
+        self.actor, self.critic = actor.to(self.device), critic.to(self.device)
         self.target_actor = copy.deepcopy(self.actor).requires_grad_(False)
         self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.warming_up, self.updates = self.config.random_steps > 0, 0

@@ -1,5 +1,8 @@
 """DRQN (Hausknecht and Stone, 2015): DQN with an LSTM, trained on windows of episodes."""
 
+# DRQN swaps DQN's network, replay and batch together, which mypy cannot see is consistent.
+# mypy: disable-error-code="override,assignment"
+
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal

@@ -31,7 +31,8 @@ class EpisodicConfig(EpsilonConfig):
     keep_frames: bool = False
     """Store each entry's newest frame too, for looking at. It costs far more than the key."""
     index: Literal["auto", "exact", "pynndescent", "faiss"] = "auto"
-    """How a large memory is searched: "exact", "pynndescent", "faiss", or "auto"."""
+    """How a large memory is searched: "exact", "pynndescent" or "faiss". "auto" is exact on a
+    GPU, and otherwise faiss."""
     exact_up_to: NonNegativeInt = 30_000
     """An action's memory is searched exactly up to this many entries, whatever the index."""
 

@@ -63,8 +63,12 @@ class Catch(gym.Env):
     def get_action_meanings(self) -> list[str]:
         return list(MOVES[self.name])[:: -1 if self.mirrored else 1]
 
-    def render(self) -> Any:
+    def picture(self) -> np.ndarray:
+        """The screen in colour, with a pixel for each cell."""
         colours = np.repeat(self._screen()[:, :, None], 3, axis=2)
         colours[-1, self.paddle] = 86, 180, 233
         colours[self.ball] = 230, 159, 0
-        return colours.repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)
+        return colours
+
+    def render(self) -> Any:
+        return self.picture().repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)

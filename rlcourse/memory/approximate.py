@@ -1,29 +1,26 @@
 """The libraries that search a large, fixed set of keys. Each is imported only when it is needed."""
 
-import importlib.util
 import math
 import sys
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 
-from rlcourse.errors import UsageError
 from rlcourse.memory.neighbours import ExactIndex, Index, SnapshotIndex
 
 Propose = Callable[[np.ndarray, int], np.ndarray]
 
 
 def make_index(name: str, exact_up_to: int, device: torch.device) -> Index:
-    """On a GPU, "auto" scans every key there, which is exact and needs no upkeep."""
+    """ "auto" scans every key on a GPU. On a CPU it takes faiss, whose rebuilds are far quicker."""
     if name == "exact" or (name == "auto" and device.type != "cpu"):
         return ExactIndex(device)
-    if name == "faiss":
-        if not importlib.util.find_spec("faiss"):
-            raise UsageError("index = 'faiss' needs faiss. Run: pip install faiss-cpu")
-        return SnapshotIndex(build_cells, exact_up_to, patience=12)
-    return SnapshotIndex(build_graph, exact_up_to, patience=40)
+    if name == "pynndescent":
+        return SnapshotIndex(build_graph, exact_up_to, patience=40)
+    return SnapshotIndex(build_cells, exact_up_to, patience=10)
 
 
 def build_graph(keys: np.ndarray) -> Propose:
@@ -31,7 +28,7 @@ def build_graph(keys: np.ndarray) -> Propose:
     if "pynndescent" not in sys.modules:
         print(
             f"A memory has {len(keys):,} entries, so pynndescent now indexes it. Its first use on "
-            "a machine compiles for about three minutes; index = 'exact' avoids that.",
+            "a machine compiles for about three minutes; index = 'auto' avoids that.",
             flush=True,
         )
     from pynndescent import NNDescent
@@ -66,9 +63,11 @@ def build_cells(keys: np.ndarray) -> Propose:
 
     faiss.omp_set_num_threads(torch.get_num_threads())
     cells = max(1, min(round(math.sqrt(len(keys))), len(keys) // 40))
-    index = faiss.index_factory(keys.shape[1], f"IVF{cells},Flat")
+    # Four bits a number suffice to propose with, and scan far faster. Fitting them takes data.
+    codes = f"PQ{keys.shape[1]}x4fsr" if len(keys) >= 2_000 else "Flat"
+    index: Any = faiss.index_factory(keys.shape[1], f"IVF{cells},{codes}")
     index.cp.niter, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 6, 40, 1
     index.train(keys)
     index.add(keys)
-    index.nprobe = 8
+    index.nprobe = 12
     return lambda queries, count: index.search(queries, count)[1]

@@ -1,20 +1,46 @@
 """Figures, and the widgets built on them. Each shows itself as a notebook cell's last line."""
 
 from rlcourse.plots.episodes import movie, preprocessing, q_explorer, streams, value_against_return
-from rlcourse.plots.learning import curves, evaluations, predicted_against_true, scores
+from rlcourse.plots.holds import grid_skips, hold_explorer, skip_graph
+from rlcourse.plots.keys import key_map, projection
+from rlcourse.plots.learning import (
+    curves,
+    evaluations,
+    lines,
+    predicted_against_true,
+    return_against_decisions,
+    scores,
+)
+from rlcourse.plots.lookups import lookup_explorer, neighbours
+from rlcourse.plots.pendulum import critic_explorer, pendulum_maps
+from rlcourse.plots.recurrence import memory_explorer
+from rlcourse.plots.transfer import layer_changes
 from rlcourse.plots.values import grid_values, overestimation, q_landscape
 
 __all__ = [
+    "critic_explorer",
     "curves",
     "evaluations",
+    "grid_skips",
     "grid_values",
+    "hold_explorer",
+    "key_map",
+    "layer_changes",
+    "lines",
+    "lookup_explorer",
+    "memory_explorer",
     "movie",
+    "neighbours",
     "overestimation",
+    "pendulum_maps",
     "predicted_against_true",
     "preprocessing",
+    "projection",
     "q_explorer",
     "q_landscape",
+    "return_against_decisions",
     "scores",
+    "skip_graph",
     "streams",
     "value_against_return",
 ]

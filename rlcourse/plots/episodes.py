@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from rlcourse import envs
+from rlcourse.agents import DRQN
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import (
     BLUE,
@@ -24,6 +25,7 @@ from rlcourse.plots.saliency import q_change_when_erased
 from rlcourse.rules import discounted_returns
 from rlcourse.training.evaluation import Episode
 from rlcourse.training.run import Run
+from rlcourse.training.screens import marked
 
 
 def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Picture:
@@ -33,10 +35,16 @@ def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Pictur
             'This episode has no pictures. Build its task with render_mode="rgb_array".'
         )
     stride = max(1, round(episode.frames_per_second / 15))
-    images = [Image.fromarray(frame) for frame in episode.frames[::stride][:most_frames]]
+    frames = episode.frames
+    if episode.agent.holds_actions:  # a stride would skip decisions
+        stride = 1
+        frames = [
+            marked(frames[t], step.held) for t, step in enumerate(episode.steps[:most_frames])
+        ]
+    images = [Image.fromarray(frame) for frame in frames[::stride][:most_frames]]
     size = round(images[0].width * height / images[0].height), height
     images = [image.resize(size, Image.Resampling.NEAREST) for image in images]
-    file, duration = io.BytesIO(), 1000 * stride / episode.frames_per_second
+    file, duration = io.BytesIO(), 1000 * max(stride / episode.frames_per_second, 1 / 15)
     images[0].save(file, "png", save_all=True, append_images=images[1:], duration=duration, loop=0)
     return Picture(file.getvalue(), f"An episode with return {episode.score:g}")
 
@@ -45,7 +53,7 @@ def preprocessing(run: Run, steps: int = 30) -> Picture:
     """Each stage between an Atari screen and the observation, `steps` into one of `run`'s games."""
     from rlcourse.envs.atari import preprocessing_stages
 
-    task = envs.TaskConfig(**{key: run.config[key] for key in envs.TaskConfig.model_fields})
+    task = run.task
     if not task.is_atari or task.observation != "pixels":
         raise UsageError("preprocessing needs a run on Atari pixels, such as the agent 'dqn-pong'.")
     env = envs.make(task)
@@ -78,7 +86,12 @@ def preprocessing(run: Run, steps: int = 30) -> Picture:
 
 
 def _all_q_values(episode: Episode) -> np.ndarray:
-    return np.array([episode.agent.q_values(step.observation) for step in episode.steps])
+    agent = episode.agent
+    if isinstance(agent, DRQN):  # each from the state that it had then
+        return np.array(
+            [agent.remember(s.observation, s.decision.extras)[0] for s in episode.steps]
+        )
+    return np.array([agent.q_values(step.observation) for step in episode.steps])
 
 
 def _mark_rewards(ax: Any, rewards: np.ndarray) -> None:
@@ -109,7 +122,7 @@ def _heat_over_frame(ax: Any, title: str) -> Callable[[np.ndarray, np.ndarray], 
         grey = ((frame - frame.min()) / (np.ptp(frame) or 1))[..., None]
         glow = (heat / (heat.max() or 1))[..., None] * np.array([1.0, 0.45, 0.0])
         shown.set_data(np.clip(0.1 + 0.9 * grey + 0.9 * glow * (1 - grey), 0, 1))
-        ax.set_xlabel(f"brightest: a change of {heat.max():.2f}", fontsize=9)
+        ax.set_xlabel(f"brightest: a change of {heat.max():.2f}" if heat.any() else "", fontsize=9)
 
     return show
 
@@ -141,6 +154,7 @@ def _step_slider(q: np.ndarray) -> Any:
 def q_explorer(episode: Episode) -> Explorer:
     """Scrub through an episode beside its Q-values, its value trace and, for images, saliency."""
     q, pixels = _all_q_values(episode), np.ndim(episode.steps[0].observation) > 1
+    recurrent = isinstance(episode.agent, DRQN)  # erasing a patch of one frame would say little
     top = "f" * bool(episode.frames) + "s" * pixels + "q"
     figure, axes = new_figure(9.5, 5.2, f"{top};{'v' * len(top)}", height_ratios=[2, 1])
     if episode.frames:
@@ -148,15 +162,18 @@ def q_explorer(episode: Episode) -> Explorer:
         axes["f"].set_title("The task", fontsize=10)
         axes["f"].axis("off")
     if pixels:
-        show_heat = _heat_over_frame(axes["s"], "The agent's view, with saliency")
+        title = "The agent's view" if recurrent else "The agent's view, with saliency"
+        show_heat = _heat_over_frame(axes["s"], title)
     show_bars = _action_bars(axes["q"], episode, q, "Q(s, a)")
     cursor = _trace(axes["v"], q.max(axis=1), "value: max Q(s, ·)", episode.rewards)
 
     def update(t: int) -> None:
         if episode.frames:
             screen.set_data(episode.frames[t])
-        if pixels:
-            observation = episode.steps[t].observation
+        observation = episode.steps[t].observation
+        if pixels and recurrent:
+            show_heat(observation, np.zeros(observation.shape[-2:]))
+        elif pixels:
             change = q_change_when_erased(episode.agent, observation)
             show_heat(observation, np.abs(change).max(axis=-1))
         show_bars(t)
@@ -167,8 +184,9 @@ def q_explorer(episode: Episode) -> Explorer:
 
 def streams(episode: Episode) -> Explorer:
     """A dueling agent's value and advantage streams through an episode, and what each looks at."""
-    if not getattr(episode.agent.config, "dueling", False) or np.ndim(episode.observations) < 3:
-        raise UsageError("streams needs a dueling agent on images, such as the agent 'dqn-pong'.")
+    dueling = getattr(episode.agent.config, "dueling", False)
+    if not dueling or isinstance(episode.agent, DRQN) or np.ndim(episode.observations) < 3:
+        raise UsageError("streams needs a dueling DQN on images, such as the agent 'dqn-pong'.")
     q = _all_q_values(episode)
     value = q.mean(axis=1)  # the advantages are centred, so this is the value stream's output
     advantage = q - value[:, None]

@@ -19,6 +19,7 @@ X_LABELS = {"step": "environment steps", "episode": "episodes", "seconds": "seco
 Y_LABELS = {
     "return": "return per episode",
     "length": "steps per episode",
+    "decisions": "decisions per episode",
     "q": "mean Q of the trained actions",
     "predicted": "predicted value of the first state",
     "discounted": "discounted return from the first state",
@@ -114,6 +115,14 @@ def curves(
     return Picture(figure, f"Curves of {column} for {', '.join(tables)}")
 
 
+def _short(number: float) -> str:
+    return f"{number:.3g}" if abs(number) < 100 else f"{number:,.0f}"
+
+
+def _seeds(count: int) -> str:
+    return "1 seed" if count == 1 else f"{count} seeds"
+
+
 def scores(groups: Groups, column: str = "return") -> Picture:
     """Each seed's last evaluation as a dot, and their mean with a 95% bootstrap interval."""
     lists = _as_lists(groups)
@@ -127,7 +136,7 @@ def scores(groups: Groups, column: str = "return") -> Picture:
         spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
         dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
         bar = ax.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="D", color="k", ms=5)
-        labels.append(f"{label}\nmean {mean:.3g} of {len(values)} seeds")
+        labels.append(f"{label}\nmean {_short(mean)} of {_seeds(len(values))}")
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
     ax.axvline(0, color=GREY, linewidth=0.8)  # keeps small differences looking small
@@ -175,3 +184,32 @@ def predicted_against_true(groups: Groups) -> Picture:
         ax.label_outer()
     ax.legend()
     return Picture(figure, f"Predicted and obtained returns of {', '.join(lists)}")
+
+
+def lines(groups: Mapping[str, Mapping[float, float]], x_label: str, y_label: str) -> Picture:
+    """For each label, a line through the points `{x: y}`."""
+    figure, axes = new_figure(7.5, 3.6)
+    ax = axes["a"]
+    for (label, points), colour, marker in zip(groups.items(), cycle(COLOURS), cycle("os^Dv")):
+        ax.plot(list(points), list(points.values()), marker=marker, color=colour, label=label)
+    ax.set(xlabel=x_label, ylabel=y_label)
+    ax.grid(alpha=0.25)
+    ax.legend()
+    return Picture(figure, f"{y_label} against {x_label}")
+
+
+def return_against_decisions(groups: Groups) -> Picture:
+    """Each seed's last evaluation as a small mark, and each label's mean as a large one."""
+    figure, axes = new_figure(9, 3.8)
+    ax, lists = axes["a"], _as_lists(groups)
+    for (label, runs), colour, marker in zip(lists.items(), cycle(COLOURS), cycle("os^DvPX")):
+        if not all(len(run.evaluations) for run in runs):
+            raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
+        x, y = ([run.evaluations[name][-1] for run in runs] for name in ("decisions", "return"))
+        ax.plot(x, y, marker, color=colour, ms=4, alpha=0.6)
+        name = f"{label} ({_seeds(len(runs))})"
+        ax.plot(np.mean(x), np.mean(y), marker, color=colour, ms=11, mec="k", label=name)
+    ax.set(xlabel=Y_LABELS["decisions"], ylabel=Y_LABELS["return"], xlim=(0, None))
+    ax.grid(alpha=0.25)
+    figure.legend(loc="outside right center", frameon=False, labelspacing=1)
+    return Picture(figure, f"Return against decisions of {', '.join(lists)}")

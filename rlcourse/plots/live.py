@@ -49,6 +49,9 @@ class LiveCurve(Callback):
         started, episodes = time.monotonic(), training.tables.episodes
         if len(episodes):
             x, returns = episodes[self.unit], episodes["return"]
+            if not self.reference:  # thousands of short episodes need a longer mean
+                self.window = max(10, len(returns) // 15)
+                label_axes(self.ax, self.unit, "return", self.window)
             self.dots.set_data(x, returns)
             self.line.set_data(x, running_mean(returns, self.window))
             self.ax.relim()

@@ -94,6 +94,11 @@ class Folder:
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"step-{step}.safetensors"
 
+    def snapshots(self) -> dict[int, Path]:
+        paths = (self.path / "snapshots").glob("step-*.safetensors")
+        named = ((path.stem.removeprefix("step-"), path) for path in paths)
+        return dict(sorted((int(step), path) for step, path in named if step.isdecimal()))
+
     def check_unused(self) -> None:
         if self.record.exists():
             raise UsageError(

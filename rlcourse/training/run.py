@@ -79,6 +79,12 @@ class Run:
         """Every key of the run, with its value."""
         return dict(self._record.config)
 
+    @property
+    def task(self) -> envs.TaskConfig:
+        """The keys of the task, for `rlcourse.envs.make`."""
+        keys = envs.TaskConfig.model_fields.keys() & self.config.keys()
+        return envs.TaskConfig(**{key: self.config[key] for key in keys})
+
     @cached_property
     def step(self) -> int:
         """How many steps the agent had trained for."""
@@ -160,6 +166,15 @@ class Run:
         budget = {"steps": steps, "episodes": episodes}
         config = config.replace({key: value for key, value in budget.items() if value is not None})
         return self._train(self.preset, config, callbacks, progress, self._record)
+
+    def snapshots(self) -> dict[int, "Run"]:
+        """The run with its agent as it was at each multiple of `snapshot_every`, and as it is."""
+        earlier = {
+            step: open_run(self._folder, self._parts, self._device, self._audience, path)
+            for step, path in self._folder.snapshots().items()
+            if step < self.step
+        }
+        return earlier | {self.step: self}
 
     def save(self, out: str | Path) -> Path:
         """Copy the run to a new folder. This keeps a run that was trained without `out`."""

@@ -77,7 +77,13 @@ def test_each_key_changes_what_is_learned(change):
 
 
 def test_finds_the_true_values_of_the_probes():
-    config = {"algorithm": "drqn", "lstm_size": 16, "batch_size": 16, "window": 1, "update_every": 3}
+    config = {
+        "algorithm": "drqn",
+        "lstm_size": 16,
+        "batch_size": 16,
+        "window": 1,
+        "update_every": 3,
+    }
     report = probe(config=config, device="cpu")
     # Only first states are compared: the others are never met with an empty memory.
     for name, true in report.true.items():

@@ -2,12 +2,13 @@ import io
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from helpers import Counter, quick
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import rlcourse as rl
 from rlcourse import plots
-from rlcourse.plots import live
+from rlcourse.plots import live, recurrence
 from rlcourse.plots.saliency import q_change_when_erased
 from rlcourse.training.statistics import mean_interval, running_mean
 
@@ -22,6 +23,25 @@ def grid_values(_):
     return plots.grid_values(quick("q-cliff"), tables)
 
 
+def lookup_explorer(_):
+    images = spaces.Box(0, 255, (6, 6), np.uint8)
+    run = quick(
+        "mfec-mspacman", config={"keep_frames": True}, env=lambda: Counter(9, False, images)
+    )
+    return plots.lookup_explorer(run.play())
+
+
+def memory_explorer(_):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recurrence, "FITTED_GAMES", 5), patch.setattr(recurrence, "SHOWN_GAMES", 9)
+        return plots.memory_explorer(quick("drqn-catch"))
+
+
+def neighbours(_):
+    run = quick("nec-mspacman", env="Catch", config={"convolutions": "auto"})
+    return plots.neighbours({"keys": run.agent}, run.play(0), [run.play(1), run.play(2)])
+
+
 @pytest.mark.parametrize(
     "build",
     [
@@ -33,6 +53,17 @@ def grid_values(_):
         lambda _: plots.q_explorer(quick("q-cliff").play()),
         plots.q_explorer,
         plots.streams,
+        lambda _: plots.q_explorer(quick("drqn-catch").play()),
+        lambda _: plots.layer_changes(quick("dqn-catch").agent, quick("dqn-harvest").play()),
+        lambda pong: plots.projection(pong.observations),
+        lambda _: plots.key_map(quick("nec-cartpole", 90, {"snapshot_every": 45})),
+        lambda _: plots.critic_explorer(quick("ddpg-pendulum", 30, {"snapshot_every": 10})),
+        lambda _: plots.skip_graph(),
+        lambda _: plots.hold_explorer(quick("figar-pendulum", 24).play(steps=9)),
+        lambda _: plots.hold_explorer(quick("temporl-ddpg-pendulum", 24).play(steps=9)),
+        lookup_explorer,
+        memory_explorer,
+        neighbours,
     ],
 )
 def test_every_control_changes_the_picture(build, pong):
@@ -43,7 +74,7 @@ def test_every_control_changes_the_picture(build, pong):
     for control in explorer.controls.values():
         before = explorer.image.value
         if hasattr(control, "options"):
-            control.index = 0
+            control.index = 0 if control.index else 1
         else:
             control.value = control.min if control.value == control.max else control.max
         assert explorer.image.value != before
@@ -122,3 +153,40 @@ def test_statistics():
 def test_what_cannot_be_drawn_is_explained(call, message):
     with pytest.raises(rl.UsageError, match=message):
         call()
+
+
+def test_figures_of_holds_draw():
+    figar = quick("figar-pendulum", 24, {"eval_episodes": 1})
+    for picture in (
+        plots.pendulum_maps(quick("ddpg-pendulum", 1).agent),
+        plots.pendulum_maps(figar.agent),
+        plots.grid_skips(quick("temporl-q-zigzag")),
+        plots.return_against_decisions({"FiGAR": figar}),
+        plots.lines({"a": {0: 1, 1: 2}}, "x", "y"),
+    ):
+        assert Image.open(io.BytesIO(picture._repr_png_())).width > 600
+
+
+def test_a_movie_marks_decisions_blue_and_held_steps_red():
+    episode = quick("figar-pendulum", 1).play(steps=12)
+    film = Image.open(io.BytesIO(plots.movie(episode)._repr_png_()))
+    corners = [frame.convert("RGB").getpixel((0, 0)) for frame in ImageSequence.Iterator(film)]
+    assert [blue > red for red, _, blue in corners] == [step.held == 1 for step in episode.steps]
+    assert len(set(corners)) == 2
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        plots.memory_explorer,
+        plots.key_map,
+        plots.critic_explorer,
+        plots.grid_skips,
+        lambda run: plots.lookup_explorer(run.play()),
+        lambda run: plots.hold_explorer(run.play()),
+        lambda run: plots.layer_changes(run.agent, run.play()),
+    ],
+)
+def test_a_figure_says_which_agents_it_can_draw(draw):
+    with pytest.raises(rl.UsageError, match="needs"):
+        draw(quick(steps=1))

@@ -31,7 +31,7 @@ def _transfer_cases() -> list[tuple]:
         return {name: start + i + torch.zeros(size) for i, (name, size) in enumerate(sizes.items())}
 
     outputs = {"out.weight", "out.bias"}
-    shapes = (2, outputs), (3, outputs), (2, set())
+    shapes = (2, outputs), (3, outputs), (2, set[str]())
     return [(weights(10, 2), weights(0, actions), names) for actions, names in shapes]
 
 
