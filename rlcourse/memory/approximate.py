@@ -27,8 +27,7 @@ def build_graph(keys: np.ndarray) -> Propose:
     """pynndescent links each key to its near neighbours, and a query walks along the links."""
     if "pynndescent" not in sys.modules:
         print(
-            f"A memory has {len(keys):,} entries, so pynndescent now indexes it. Its first use on "
-            "a machine compiles for about three minutes; index = 'auto' avoids that.",
+            "Loading pynndescent. Its first use on a machine compiles for about three minutes.",
             flush=True,
         )
     from pynndescent import NNDescent

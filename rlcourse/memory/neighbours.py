@@ -65,7 +65,7 @@ class ExactIndex:
         else:
             scores = torch.addmm(self.norms, batch, self.keys.T, alpha=-2)
         if self.device.type == "cpu":
-            return scores.numpy().argpartition(k - 1)[:, :k]
+            return scores.numpy().argpartition(k - 1)[:, :k].copy()  # a view would keep it all
         return scores.topk(k, largest=False, sorted=False).indices.cpu().numpy()
 
 

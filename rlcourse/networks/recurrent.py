@@ -46,6 +46,7 @@ class RecurrentQNetwork(nn.Module):
         if features.shape[1] == 1:  # acting: the whole layer would spend longer setting up
             h, c = torch.lstm_cell(features[:, 0], (h, c), *self.lstm.parameters())
             return h[:, None], h, c
+        self.lstm.flatten_parameters()  # cuDNN wants one block, which a copied network has lost
         outputs, (h, c) = self.lstm(features, (h[None].contiguous(), c[None].contiguous()))
         return outputs, h[0], c[0]
 

@@ -86,20 +86,21 @@ def curves(
     x: str = "step",
     each_seed: bool = False,
     panels: bool = False,
+    window: int | None = None,
 ) -> Picture:
     """A column of `episodes`, `evaluations` or `metrics`, for labelled runs or lists of runs.
 
     A list is drawn as its median over a band that spans all its seeds, or over `each_seed`.
-    `panels` gives each label a panel of its own.
+    `panels` gives each label a panel of its own. `window` sets the rows in the running mean.
     """
     if table not in Tables._fields:
         raise UsageError(f"A run has no table '{table}'. {nearest(table, Tables._fields)}")
     tables = {
         label: [getattr(run, table) for run in runs] for label, runs in _as_lists(groups).items()
     }
-    window = (
-        smoothing_window([t for ts in tables.values() for t in ts]) if table == "episodes" else 1
-    )
+    if not window:
+        every = [each for seeds in tables.values() for each in seeds]
+        window = smoothing_window(every) if table == "episodes" else 1
     places = list(tables) if panels else ["a"]
     figure, axes = new_figure(9.5 if panels else 7.5, 3.8, [places], sharey=True)
     for (label, seeds), colour in zip(tables.items(), cycle(COLOURS)):

@@ -1,4 +1,5 @@
 import io
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -171,7 +172,9 @@ def test_a_movie_marks_decisions_blue_and_held_steps_red():
     episode = quick("figar-pendulum", 1).play(steps=12)
     film = Image.open(io.BytesIO(plots.movie(episode)._repr_png_()))
     corners = [frame.convert("RGB").getpixel((0, 0)) for frame in ImageSequence.Iterator(film)]
-    assert [blue > red for red, _, blue in corners] == [step.held == 1 for step in episode.steps]
+    shown = groupby(blue > red for red, _, blue in corners)  # the file merges equal frames
+    decided = groupby(step.held == 1 for step in episode.steps)
+    assert [blue for blue, _ in shown] == [decision for decision, _ in decided]
     assert len(set(corners)) == 2
 
 
