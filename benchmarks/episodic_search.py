@@ -22,7 +22,7 @@ import psutil
 
 import rlcourse as rl
 from rlcourse import envs
-from rlcourse.memory.neighbours import SnapshotIndex
+from rlcourse.memory.neighbours import ExactIndex
 from rlcourse.training.evaluation import heldout_states
 from rlcourse.training.loop import Training
 
@@ -59,19 +59,20 @@ class Measure(rl.Callback):
             name: np.zeros((1, *c.shape[1:])) for name, c in dictionary.columns.items()
         }
         state |= {"time": 0, "ids": np.arange(size), "keys": self.made_up(size)}
-        if isinstance(index, SnapshotIndex):
-            index.build = partial(self.timed, index.build)
+        approximate = not isinstance(index, ExactIndex)
+        if approximate:
+            index.rebuild = partial(self.timed, index.rebuild)
         dictionary.load_state_dict(state | {"values": self.rng.random(size)})
-        if isinstance(index, SnapshotIndex) and index.builds:
-            self.steps_between_builds += len(index.recent_slots)  # a step writes one entry
+        if approximate and index.builds:
+            self.steps_between_builds += index.room  # a step writes one entry
             # On average, half of the writes that come between two rebuilds have been made.
-            count = len(index.recent_slots) // 2
+            count = index.room // 2
             dictionary.write(-1 - np.arange(count), self.made_up(count), np.zeros(count), max)
 
-    def timed(self, build: Callable, keys: np.ndarray) -> Callable:
-        started, propose = time.perf_counter(), build(keys)
+    def timed(self, rebuild: Callable[[], None]) -> None:
+        started = time.perf_counter()
+        rebuild()
         self.build_seconds += time.perf_counter() - started
-        return propose
 
     def on_step(self, training: Training) -> None:
         if training.clock.step == BURN_IN:

@@ -1,4 +1,4 @@
-"""The libraries that search a large, fixed set of keys. Each is imported only when it is needed."""
+"""The libraries that search a large set of keys. Each is imported only when it is needed."""
 
 import math
 import sys
@@ -9,18 +9,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlcourse.memory.neighbours import ExactIndex, Index, SnapshotIndex
+from rlcourse.memory.neighbours import (
+    MOVES_PER_KEY,
+    ExactIndex,
+    Index,
+    SnapshotIndex,
+    best_candidates,
+)
 
 Propose = Callable[[np.ndarray, int], np.ndarray]
 
 
 def make_index(name: str, exact_up_to: int, device: torch.device) -> Index:
-    """ "auto" scans every key on a GPU. On a CPU it takes faiss, whose rebuilds are far quicker."""
+    """ "auto" scans every key on a GPU. On a CPU it takes faiss, which needs far less upkeep."""
     if name == "exact" or (name == "auto" and device.type != "cpu"):
         return ExactIndex(device)
     if name == "pynndescent":
         return SnapshotIndex(build_graph, exact_up_to, patience=40)
-    return SnapshotIndex(build_cells, exact_up_to, patience=10)
+    return CellIndex(exact_up_to)
 
 
 def build_graph(keys: np.ndarray) -> Propose:
@@ -56,7 +62,7 @@ def build_graph(keys: np.ndarray) -> Propose:
     return propose
 
 
-def build_cells(keys: np.ndarray) -> Propose:
+def _fit_cells(keys: np.ndarray) -> Any:
     """faiss clusters the keys into cells, and a query scans only the few cells nearest to it."""
     import faiss
 
@@ -68,5 +74,65 @@ def build_cells(keys: np.ndarray) -> Propose:
     index.cp.niter, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 6, 40, 1
     index.train(keys)
     index.add(keys)
-    index.nprobe = 12
-    return lambda queries, count: index.search(queries, count)[1]
+    index.nprobe = 14
+    return index
+
+
+def build_cells(keys: np.ndarray) -> Propose:
+    cells = _fit_cells(keys)
+    return lambda queries, count: cells.search(queries, count)[1]
+
+
+class CellIndex:
+    """Exact while the memory is small, and then faiss's cells, which take new keys in place.
+
+    The cells are fitted again once a quarter as many keys have been written as they were fitted to.
+    """
+
+    def __init__(self, exact_up_to: int) -> None:
+        self.exact_up_to, self.exact = exact_up_to, ExactIndex()
+        self.cells: Any = None
+        self.builds = self.room = self.writes = self.moves = 0
+
+    def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        self.keys = keys
+        self.writes += len(slots)
+        if len(keys) <= self.exact_up_to:
+            self.exact.written(keys, slots)
+        elif self.writes > self.room:
+            self.rebuild()
+        else:
+            # A replaced key's entry is hidden. faiss's remove_ids would garble later entries.
+            entries = self.cells.ntotal + np.arange(len(slots))
+            replaced = self.entry_of[slots]
+            replaced = replaced[replaced >= 0]
+            np.bitwise_and.at(self.visible, replaced // 8, ~(1 << replaced % 8).astype(np.uint8))
+            self.entry_of[slots], self.slot_of[entries] = entries, slots
+            self.cells.add(keys[slots])
+
+    def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        if self.cells is None:
+            self.exact.moved(keys, slots)
+            return
+        self.moves += len(slots)
+        if self.moves > MOVES_PER_KEY * len(keys):
+            self.rebuild()
+
+    def rebuild(self) -> None:
+        import faiss
+
+        self.cells, self.exact, size = _fit_cells(self.keys), ExactIndex(), len(self.keys)
+        self.room, self.writes, self.moves = size // 4, 0, 0
+        self.slot_of = np.append(np.arange(size), np.full(self.room, -1))
+        self.entry_of = self.slot_of.copy()
+        self.visible = np.full(len(self.slot_of) // 8 + 1, 255, np.uint8)  # a bit for each entry
+        self.selector = faiss.IDSelectorBitmap(self.visible)
+        self.options = faiss.SearchParametersIVF(sel=self.selector, nprobe=self.cells.nprobe)
+        self.builds += 1
+
+    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
+        if self.cells is None:
+            return self.exact.nearest(queries, k)
+        # More than k, as the cells' distances are rough.
+        entries = self.cells.search(queries, 2 * k, params=self.options)[1]
+        return best_candidates(self.keys, queries, self.slot_of[entries], entries < 0, k)

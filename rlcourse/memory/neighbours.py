@@ -10,6 +10,8 @@ import torch
 # Given fixed keys, returns a function from queries (B, d) and a count to rows (B, count).
 Build = Callable[[np.ndarray], Callable[[np.ndarray, int], np.ndarray]]
 
+MOVES_PER_KEY = 20  # gradient steps, on average, before an approximate index counts as stale
+
 
 class Index(Protocol):
     """`keys` is always the whole live array: one row for each occupied slot."""
@@ -78,25 +80,37 @@ def _with_room(tensor: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
     return larger
 
 
+def best_candidates(
+    keys: np.ndarray, queries: np.ndarray, slots: np.ndarray, unusable: np.ndarray, k: int
+) -> np.ndarray:
+    """The k of each query's candidate slots that the live keys put nearest."""
+    distances = squared_distances(keys, slots, queries)
+    if unusable.any():
+        if (~unusable).sum(axis=1).min() < k:  # too few were proposed
+            everything = ExactIndex()
+            everything.written(keys, np.arange(len(keys)))
+            return everything.nearest(queries, k)
+        distances[unusable] = np.inf
+    return slots[np.arange(len(slots))[:, None], distances.argpartition(k - 1)[:, :k]]
+
+
 class SnapshotIndex:
     """Exact while the memory is small. Then an approximate index over a snapshot of the keys
     proposes candidates, slots written since are searched exactly, and the live keys rank them all.
     """
-
-    MOVES_PER_KEY = 20  # on average, before the snapshot counts as stale
 
     def __init__(self, build: Build, exact_up_to: int, patience: float) -> None:
         """A rebuild comes after `patience` × √size writes, which balances it against scanning."""
         self.build, self.exact_up_to, self.patience = build, exact_up_to, patience
         self.propose: Callable | None = None
         self.recent = ExactIndex()
-        self.builds = 0
+        self.builds = self.room = 0
 
     def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
         self.keys = keys
         if len(keys) <= self.exact_up_to:
             self.recent.written(keys, slots)
-        elif self.propose is None or self.count + len(slots) > len(self.recent_slots):
+        elif self.propose is None or self.count + len(slots) > self.room:
             self.rebuild()
         else:
             new = slots[self.row_of[slots] < 0]
@@ -110,7 +124,7 @@ class SnapshotIndex:
             self.recent.moved(keys, slots)
             return
         self.moves += len(slots)
-        if self.moves > self.MOVES_PER_KEY * len(keys):
+        if self.moves > MOVES_PER_KEY * len(keys):
             self.rebuild()
         else:
             self._copy_recent(slots[self.row_of[slots] >= 0])
@@ -119,7 +133,7 @@ class SnapshotIndex:
         size, room = len(self.keys), math.ceil(self.patience * math.sqrt(len(self.keys)))
         self.propose = None  # frees the old snapshot first
         self.propose, self.snapshot_size = self.build(self.keys), size
-        self.recent = ExactIndex()
+        self.recent, self.room = ExactIndex(), room
         self.recent_keys = np.zeros((room, self.keys.shape[1]), np.float32)
         self.recent_slots, self.row_of = np.zeros(room, np.int64), np.full(size + room, -1)
         self.count: int = 0
@@ -140,9 +154,4 @@ class SnapshotIndex:
             recent = self.recent_slots[self.recent.nearest(queries, min(k, self.count))]
             slots = np.hstack([slots, recent])
             unusable = np.hstack([unusable, np.zeros(recent.shape, bool)])
-        if (~unusable).sum(axis=1).min() < k:
-            everything = ExactIndex()
-            everything.written(self.keys, np.arange(len(self.keys)))
-            return everything.nearest(queries, k)
-        distances = np.where(unusable, np.inf, squared_distances(self.keys, slots, queries))
-        return np.take_along_axis(slots, distances.argpartition(k - 1)[:, :k], axis=1)
+        return best_candidates(self.keys, queries, slots, unusable, k)

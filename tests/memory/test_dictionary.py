@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlcourse.memory import Dictionary
-from rlcourse.memory.approximate import build_cells
+from rlcourse.memory.approximate import CellIndex
 from rlcourse.memory.neighbours import ExactIndex, SnapshotIndex
 
 
@@ -42,7 +42,9 @@ WRITE = st.lists(st.tuples(st.integers(0, 25), KEY, st.integers(-9, 9)), max_siz
 QUERY = st.tuples(KEY, st.integers(1, 6))
 
 
-@pytest.mark.parametrize("index", [ExactIndex, lambda: SnapshotIndex(build_by_scanning, 3, 1.5)])
+@pytest.mark.parametrize(
+    "index", [ExactIndex, lambda: SnapshotIndex(build_by_scanning, 3, 1.5), lambda: CellIndex(3)]
+)
 @given(capacity=st.integers(1, 12), rounds=st.lists(st.tuples(WRITE, QUERY, st.booleans())))
 def test_the_dictionary_agrees_with_a_naive_one(index, capacity, rounds):
     real, naive = Dictionary(capacity, 2, index()), Naive(capacity)
@@ -74,9 +76,12 @@ def test_memory_grows_with_use_and_eviction_clears_extra_columns():
         dictionary["squares"][0] = 7
 
 
-@pytest.mark.parametrize(("build", "least"), [(build_by_scanning, 0.99), (build_cells, 0.9)])
+@pytest.mark.parametrize(
+    ("build", "least"),
+    [(lambda: SnapshotIndex(build_by_scanning, 500, 12), 0.99), (lambda: CellIndex(500), 0.9)],
+)
 def test_recall_under_insertion_eviction_and_moving_keys(build, least):
-    rng, index = np.random.default_rng(0), SnapshotIndex(build, exact_up_to=500, patience=12)
+    rng, index = np.random.default_rng(0), build()
     dictionary, recalls = Dictionary(3000, 4, index), []
     for round_ in range(30):
         keys = rng.standard_normal((200, 4), np.float32).repeat(2, axis=0)[:200]  # each one twice
@@ -85,15 +90,27 @@ def test_recall_under_insertion_eviction_and_moving_keys(build, least):
         dictionary.shift("keys", moved, 0.05 * rng.standard_normal((100, 4), np.float32))
         queries = rng.standard_normal((8, 4), np.float32)
         true = np.sort(((dictionary["keys"] - queries[:, None]) ** 2).sum(axis=2))
-        recalls.append(dictionary.nearest(queries, 11)[1] <= true[:, 10:11] + 1e-5)
+        slots, distances = dictionary.nearest(queries, 11)
+        assert all(len(set(row)) == 11 for row in slots)
+        recalls.append(distances <= true[:, 10:11] + 1e-5)
     assert np.mean(recalls) >= least
     assert 3 < index.builds < 15
 
 
-def test_keys_that_keep_moving_bring_on_a_rebuild():
-    index = SnapshotIndex(build_by_scanning, exact_up_to=0, patience=1)
+@pytest.mark.parametrize("index", [SnapshotIndex(build_by_scanning, 0, 1), CellIndex(0)])
+def test_keys_that_keep_moving_bring_on_a_rebuild(index):
     dictionary = Dictionary(9, 1, index)
     dictionary.write(np.arange(9), np.arange(9.0)[:, None], np.zeros(9), max)
     for _ in range(21):
         dictionary.shift("keys", np.arange(9), np.float32(1))
     assert dictionary.nearest(np.float32([[21]]), 1)[0] == 0
+
+
+def test_cells_find_keys_that_were_replaced_in_place_and_those_that_were_not():
+    rng, index = np.random.default_rng(0), CellIndex(exact_up_to=0)
+    dictionary = Dictionary(4000, 16, index)
+    for start, count in ((0, 4000), (4000, 300), (3900, 300), (4300, 300)):
+        keys = rng.standard_normal((count, 16), np.float32)
+        dictionary.write(start + np.arange(count), keys, np.zeros(count), max)
+    assert index.builds == 1
+    assert np.array_equal(dictionary.nearest(dictionary["keys"], 1)[0][:, 0], np.arange(4000))
