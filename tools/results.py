@@ -19,4 +19,4 @@ if __name__ == "__main__":
         returns = [row["return"] for row in rows]
         by_seed = ", ".join(map(short, returns))
         seconds = np.median([row["seconds"] for row in rows])
-        print(f"| `{name}` | {by_seed} | {short(np.mean(returns))} | {seconds:.0f} |")
+        print(f"| `{name}` | {by_seed} | {short(float(np.mean(returns)))} | {seconds:.0f} |")

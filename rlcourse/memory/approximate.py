@@ -126,8 +126,9 @@ class CellIndex:
         self.slot_of = np.append(np.arange(size), np.full(self.room, -1))
         self.entry_of = self.slot_of.copy()
         self.visible = np.full(len(self.slot_of) // 8 + 1, 255, np.uint8)  # a bit for each entry
-        self.selector = faiss.IDSelectorBitmap(self.visible)
-        self.options = faiss.SearchParametersIVF(sel=self.selector, nprobe=self.cells.nprobe)
+        self.selector = faiss.IDSelectorBitmap(len(self.visible), faiss.swig_ptr(self.visible))
+        self.options = faiss.SearchParametersIVF()
+        self.options.sel, self.options.nprobe = self.selector, self.cells.nprobe
         self.builds += 1
 
     def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
