@@ -1,12 +1,12 @@
 """The episodic dictionary of MFEC and NEC. An agent has one for each action."""
 
 import hashlib
-import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from rlcourse.memory.columns import row_bytes, zeroed_columns
 from rlcourse.memory.neighbours import ExactIndex, Index, squared_distances
 
 
@@ -37,17 +37,13 @@ class Dictionary:
         extra: Mapping[str, tuple] | None = None,
     ) -> None:
         self.capacity, self.index, self.extra = capacity, index or ExactIndex(), extra or {}
-        self.columns = {
-            name: np.zeros((0, *shape), dtype)
-            for name, (shape, dtype) in _layout(key_size, self.extra).items()
-        }
+        self.columns = zeroed_columns(0, _layout(key_size, self.extra))
         self.slot_of: dict[int, int] = {}
         self.time = 0
 
     @staticmethod
     def bytes_needed(capacity: int, key_size: int, extra: Mapping[str, tuple]) -> int:
-        columns = _layout(key_size, extra).values()
-        row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns)
+        row = row_bytes(_layout(key_size, extra))
         return capacity * (row + 120)  # about what Python takes for an item of `slot_of`
 
     def __len__(self) -> int:

@@ -1,6 +1,5 @@
 """The hold in progress, and a replay of transitions that span several steps."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,6 +7,8 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor
+
+from rlcourse.memory.columns import row_bytes, zeroed_columns
 
 
 class Skip(NamedTuple):
@@ -80,15 +81,11 @@ class SkipReplay:
         device: torch.device | str = "cpu",
     ) -> None:
         self.size, self.device, self.written = size, device, 0
-        self.columns = {
-            name: np.zeros((size, *shape), dtype)
-            for name, (shape, dtype) in _layout(observation_space, action_space).items()
-        }
+        self.columns = zeroed_columns(size, _layout(observation_space, action_space))
 
     @staticmethod
     def bytes_needed(size: int, observation_space: spaces.Space, action_space: spaces.Space) -> int:
-        columns = _layout(observation_space, action_space).values()
-        return size * sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns)
+        return size * row_bytes(_layout(observation_space, action_space))
 
     def __len__(self) -> int:
         return min(self.written, self.size)

@@ -1,6 +1,5 @@
 """Uniform replay that stores each frame once."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from rlcourse import rules
 from rlcourse.errors import UsageError
+from rlcourse.memory.columns import row_bytes, zeroed_columns
 
 
 class Batch(NamedTuple):
@@ -61,15 +61,11 @@ class Replay:
         self.n_step_return = n_step_return
         self.slots = size + self.history
         self.written = 0
-        self.columns = {
-            name: np.zeros((self.slots, *shape), dtype)
-            for name, (shape, dtype) in _layout(observation_space, action_space).items()
-        }
+        self.columns = zeroed_columns(self.slots, _layout(observation_space, action_space))
 
     @staticmethod
     def bytes_needed(size: int, observation_space: spaces.Space, action_space: spaces.Space) -> int:
-        columns = _layout(observation_space, action_space).values()
-        return size * sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns)
+        return size * row_bytes(_layout(observation_space, action_space))
 
     def __len__(self) -> int:
         """The number of transitions that can be sampled."""
