@@ -3,7 +3,6 @@
 import math
 import sys
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,10 @@ from rlcourse.memory.neighbours import (
     MOVES_PER_KEY,
     ExactIndex,
     Index,
+    Propose,
     SnapshotIndex,
     best_candidates,
 )
-
-Propose = Callable[[np.ndarray, int], np.ndarray]
 
 
 def make_index(name: str, exact_up_to: int, device: torch.device) -> Index:

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 import torch
 
-# Given fixed keys, returns a function from queries (B, d) and a count to rows (B, count).
-Build = Callable[[np.ndarray], Callable[[np.ndarray, int], np.ndarray]]
+Propose = Callable[[np.ndarray, int], np.ndarray]  # queries (B, d) and a count, to rows (B, count)
+Build = Callable[[np.ndarray], Propose]  # from a fixed set of keys
 
 MOVES_PER_KEY = 20  # gradient steps, on average, before an approximate index counts as stale
 

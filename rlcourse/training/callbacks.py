@@ -45,14 +45,12 @@ class Evaluator(Callback):
 
     def on_start(self, training: Training) -> None:
         periodic = self.settings.eval_every or self.settings.eval_every_episodes
-        if periodic and training.clock.step == 0 and self._has_begun(training):
-            self._evaluate(training)
+        if periodic and training.clock.step == 0:
+            self._evaluate_periodic(training)
 
     def on_episode(self, training: Training) -> None:
-        if is_due(training.clock.episode, self.settings.eval_every_episodes) and self._has_begun(
-            training
-        ):
-            self._evaluate(training)
+        if is_due(training.clock.episode, self.settings.eval_every_episodes):
+            self._evaluate_periodic(training)
         bar = self.settings.solved_return
         if bar != "off" and training.player.score >= bar:
             # A trial that fails is cut short and leaves no row, so it costs little.
@@ -63,8 +61,8 @@ class Evaluator(Callback):
                 training.stop()
 
     def on_step(self, training: Training) -> None:
-        if is_due(training.clock.step, self.settings.eval_every) and self._has_begun(training):
-            self._evaluate(training)
+        if is_due(training.clock.step, self.settings.eval_every):
+            self._evaluate_periodic(training)
 
     def on_end(self, training: Training) -> None:
         if not training.interrupted:
@@ -73,8 +71,9 @@ class Evaluator(Callback):
     def close(self) -> None:
         self.env.close()
 
-    def _has_begun(self, training: Training) -> bool:
-        return training.clock.step >= self.settings.eval_starts
+    def _evaluate_periodic(self, training: Training) -> None:
+        if training.clock.step >= self.settings.eval_starts:
+            self._evaluate(training)
 
     def _screens(self, step: int) -> list[Video | Window]:
         video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
