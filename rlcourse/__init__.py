@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from rlcourse.api import Transfer, load, pretrained, reference, train
 from rlcourse.errors import UsageError
+from rlcourse.sweeps import sweep
 from rlcourse.training.callbacks import StopWhen
 from rlcourse.training.loop import Callback
 from rlcourse.training.run import Run
@@ -18,5 +19,6 @@ __all__ = [
     "load",
     "pretrained",
     "reference",
+    "sweep",
     "train",
 ]

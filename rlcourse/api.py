@@ -19,6 +19,7 @@ from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts
 from rlcourse.training.reporting import ProgressBar
 from rlcourse.training.run import Audience, Run, as_source, open_run, start_run, whole_number
+from rlcourse.training.transfer import Source
 
 ASSETS = Path(__file__).parent / "assets"
 OWN_TASK = "your own task"
@@ -80,6 +81,33 @@ def train(
         progress: A live curve in a notebook, and a progress bar elsewhere.
         init: `Transfer(source)`, to start from a trained agent's weights.
     """
+    own: dict[str, Any] = {
+        "rules": rules,
+        "network": network,
+        "optimizer": optimizer,
+        "agent": agent,
+    }
+    name, settings, parts, source = prepare(
+        preset, env=env, seed=seed, config=config, init=init, steps=steps, episodes=episodes, **own
+    )
+    return start_run(name, settings, parts, out, device, _audience(), callbacks, progress, source)
+
+
+def prepare(
+    preset: str | Path,
+    *,
+    env: str | Callable[[], gym.Env] | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    config: Mapping[str, Any] | None = None,
+    rules: Mapping[str, Callable] | None = None,
+    network: Callable | None = None,
+    optimizer: Callable | None = None,
+    agent: type[Agent] | None = None,
+    init: Transfer | None = None,
+) -> tuple[str, Config, Parts, Source | None]:
+    """What `train`'s arguments come to, checked. None of it refers to a file any more."""
     own_env = None if isinstance(env, str) else env
     parts = Parts(own_env, network, optimizer, agent, rules or {})
     if not isinstance(config, Mapping | None):
@@ -106,7 +134,7 @@ def train(
     source = as_source(_source_run(init.source), init.new_head) if init else None
     if init and init.freeze and "freeze" in settings:
         settings = settings.replace({"freeze": init.freeze})
-    return start_run(name, settings, parts, out, device, _audience(), callbacks, progress, source)
+    return name, settings, parts, source
 
 
 def _source_run(source: Run | str | Path) -> Run:
@@ -172,10 +200,10 @@ def _asset(kind: str, name: str) -> Path:
 
 def _audience() -> Audience:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return _Notebook() if hasattr(shell, "kernel") else _Terminal()
+    return _Notebook() if hasattr(shell, "kernel") else Terminal()
 
 
-class _Terminal:
+class Terminal:
     def progress(self, preset: str, config: Config) -> Callback:
         return ProgressBar(preset)
 

@@ -4,18 +4,20 @@ import ast
 import io
 import itertools
 import json
+import re
 import sys
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from rlcourse import api, doctor, presets
+from rlcourse import api, doctor, presets, sweeps
 from rlcourse.errors import UsageError
 from rlcourse.training.config import Config
 from rlcourse.training.run import Run
@@ -142,6 +144,66 @@ def evaluate(
     )
     lists = {name: values.tolist() for name, values in asdict(result).items()}
     print(json.dumps(lists) if as_json else result)
+
+
+def parse_seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in filter(None, re.split(r"[,;\s]+", re.sub(r"\s*(-|–|\.\.)\s*", "-", text))):
+        ends = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
+        if not ends or not 0 <= int(ends[2] or ends[1]) - int(ends[1]) < 100_000:
+            raise UsageError(
+                f"--seeds takes numbers and ranges, such as 0-9 or 1,4,7, not '{text}'."
+            )
+        seeds += range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+    return seeds
+
+
+def parse_variations(variations: list[str] | None) -> list[dict[str, Any]]:
+    """Every combination of the values."""
+    choices = {}
+    for variation in variations or []:
+        key, _, text = variation.partition("=")
+        values = parse_value(f"[{text}]")
+        if not text.strip():
+            raise UsageError(f"--vary takes KEY=A,B, such as --vary n_step=1,3, not '{variation}'.")
+        choices[key] = values if isinstance(values, list) else [*map(parse_value, text.split(","))]
+    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
+
+
+@app.command()
+def sweep(
+    names: Annotated[list[str], Argument(metavar="PRESET_OR_FILE...")],
+    seeds: Annotated[str, Option(help="Numbers and ranges, such as 0-9 or 1,4,7.")],
+    out: Annotated[Path, Option(help="The sweep's folder. A rerun skips what has finished.")],
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Try each of these values; repeatable.")
+    ] = None,
+    settings: Settings = None,
+    env: Task = None,
+    steps: Steps = None,
+    episodes: Episodes = None,
+    workers: Annotated[int | None, Option(help="Processes; by default, one for each core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Train on Dask.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Train presets × settings × seeds, in parallel."""
+    arms, shared = {}, {"env": env, "steps": steps, "episodes": episodes}
+    for name, varied in itertools.product(names, parse_variations(vary)):
+        label = ",".join([Path(name).stem, *(f"{key}={value}" for key, value in varied.items())])
+        if label in arms:
+            raise UsageError(f"'{label}' comes up twice. Leave one out, or rename its file.")
+        arms[label] = {"preset": name, "config": parse_settings(settings) | varied, **shared}
+    try:
+        groups = sweeps.sweep(
+            arms, parse_seeds(seeds), out, workers=workers, scheduler=scheduler, device=device
+        )
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    for label, runs in groups.items():
+        if returns := [run.evaluations["return"][-1] for run in runs if len(run.evaluations)]:
+            print(f"{label}: mean {fmean(returns):.4g} of", ", ".join(f"{r:.4g}" for r in returns))
+    print(f"Saved in {out}")
 
 
 @app.command("presets")

@@ -1,6 +1,7 @@
 """The errors that a user can mend, and help with wording them."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable, Mapping
 
 
@@ -28,3 +29,11 @@ def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None 
         return f"Choose from: {', '.join(by_lower.values())}."
     closest = difflib.get_close_matches(name.lower(), by_lower, n=3, cutoff=0)
     return f"The nearest are: {', '.join(by_lower[choice] for choice in closest)}."
+
+
+def require_extra(module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise UsageError(
+            f"This needs the '{extra}' extra. In the course folder, run: "
+            f'pip install -c constraints.txt -e ".[{extra}]"'
+        )

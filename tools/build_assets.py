@@ -2,9 +2,11 @@
 
 python tools/build_assets.py NAME [SEED ...]
 
-Each seed replaces its own folder, so several of these can run side by side.
+It is `rl.sweep`, after which each run is trimmed to what ships. Set RLCOURSE_SCHEDULER to a Dask
+scheduler's address to train there.
 """
 
+import os
 import shutil
 import sys
 import tomllib
@@ -33,16 +35,18 @@ def seeds_of(experiment: dict) -> list[int]:
 def build(name: str, seeds: list[int]) -> None:
     experiment = tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8"))[name]
     curves = tuple(f"{table}.csv" for table in experiment.get("tables", TABLES))
-    for seed in seeds or seeds_of(experiment):
-        preset, config = experiment.get("preset", name), experiment.get("config")
-        init = rl.Transfer(**experiment["init"]) if "init" in experiment else None
-        run = rl.train(preset, seed=seed, config=config, device="cpu", progress=False, init=init)
+    arm = {"preset": experiment.get("preset", name), "config": experiment.get("config")}
+    arm["init"] = rl.Transfer(**experiment["init"]) if "init" in experiment else None
+    where = {"workers": experiment.get("workers")}
+    if scheduler := os.environ.get("RLCOURSE_SCHEDULER"):
+        where = {"scheduler": scheduler}
+    for run in rl.sweep({name: arm}, seeds or seeds_of(experiment), device="cpu", **where)[name]:
+        seed = run.config["seed"]
         command = f"python tools/build_assets.py {name} {seed}"
         ship(run, ASSETS / "curves" / name / f"seed-{seed}", curves, command)
         if seed == experiment.get("agent_seed"):
-            ship(run, ASSETS / "agents" / name, (*curves, "agent.safetensors"), command)
-        last_row = run.evaluations.last()
-        print(f"{name}, seed {seed}: {last_row['return']:.1f} after {last_row['seconds']:.0f} s")
+            target = ASSETS / "agents" / experiment.get("agent_name", name)
+            ship(run, target, (*curves, "agent.safetensors"), command)
 
 
 if __name__ == "__main__":

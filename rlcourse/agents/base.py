@@ -12,6 +12,8 @@ from gymnasium import spaces
 from rlcourse.errors import UsageError, nearest
 from rlcourse.settings import Fraction, Settings
 
+SMALL_NETWORK = 100_000  # weights
+
 
 class Decision(NamedTuple):
     action: Any
@@ -77,6 +79,8 @@ class Agent(ABC):
                     "such as double or dueling, turned on."
                 )
             self.rules[name] = rule
+        subclassed = not type(self).__module__.startswith("rlcourse.agents.")
+        self.is_stock = not (rules or network or optimizer or subclassed)  # no learner's code
         self.setup()
 
     @abstractmethod
@@ -130,6 +134,12 @@ class Agent(ABC):
     def value(self, observation: Any) -> float:
         """The discounted return that the agent expects from here."""
         return float(self.q_values(observation).max())
+
+    def gains_from_gpu(self) -> bool:
+        """Whether there is enough arithmetic to outweigh the trips to a GPU and back."""
+        networks = (part for part in vars(self).values() if isinstance(part, torch.nn.Module))
+        sizes = (sum(weights.numel() for weights in each.parameters()) for each in networks)
+        return max(sizes, default=0) >= SMALL_NETWORK
 
     def memory_needed(self) -> dict[str, int]:
         """The bytes that training will fill, by the config key that sets them."""

@@ -94,17 +94,21 @@ class DDPG(Agent):
     def learn(self, clock: Clock) -> dict[str, float]:
         """The critic learns what actions are worth, the actor climbs it, the targets follow."""
         batch = self.replay.sample(self.config.batch_size, self.rng)
+        fit = self.critic_descent.minimise(self.critic_loss, batch, clock.step)
+        climb = self.actor_descent.minimise(self.actor_loss, batch, clock.step)
+        self.move_targets()
+        self.updates += 1
+        return {**climb, **fit, "actor_loss": climb["loss"]}
+
+    def critic_loss(self, batch: Any) -> dict[str, Tensor]:
         next_value = self.target_value(batch.next_observation)
         y = self.rules["ddpg_target"](batch.reward, batch.terminated, batch.discount, next_value)
         q = self.critic(batch.observation, batch.action)[:, 0]
-        metrics = self.critic_descent.step(mse_loss(q, y), clock.step)
+        return {"loss": mse_loss(q, y), "q": q.detach().mean()}
 
-        q_of_actor = self.critic(batch.observation, self.actor(batch.observation))[:, 0]
-        climb = self.actor_descent.step(self.rules["actor_loss"](q_of_actor), clock.step)
-
-        self.move_targets()
-        self.updates += 1
-        return {**metrics, "q": q.mean().item(), "actor_loss": climb["loss"]}
+    def actor_loss(self, batch: Any) -> dict[str, Tensor]:
+        q = self.critic(batch.observation, self.actor(batch.observation))[:, 0]
+        return {"loss": self.rules["actor_loss"](q)}
 
     @torch.no_grad()
     def target_value(self, observations: Tensor) -> Tensor:
@@ -113,8 +117,12 @@ class DDPG(Agent):
 
     @torch.no_grad()
     def move_targets(self) -> None:
-        for target, online in self._paired_weights:
-            target.copy_(self.rules["soft_update"](target, online, self.config.tau))
+        rule, tau = self.rules["soft_update"], self.config.tau
+        if rule is rules.soft_update:  # the same arithmetic, in one call
+            torch._foreach_lerp_(*self._paired_weights, tau)
+            return
+        for target, online in zip(*self._paired_weights, strict=True):
+            target.copy_(rule(target, online, tau))
 
     @torch.inference_mode()
     def policy(self, observation: Any) -> np.ndarray:
@@ -178,19 +186,17 @@ class DDPG(Agent):
 
     @cached_property
     def critic_descent(self) -> Descent:
-        return Descent(self.critic, self.config, self.own_optimizer)
+        return Descent(self.critic, self.config, self.own_optimizer, self.is_stock)
 
     @cached_property
     def actor_descent(self) -> Descent:
         config = self.config.model_copy(update={"lr": self.config.actor_lr})
-        return Descent(self.actor, config, self.own_optimizer)
+        return Descent(self.actor, config, self.own_optimizer, self.is_stock)
 
     @cached_property
-    def _paired_weights(self) -> list[tuple[Tensor, Tensor]]:
-        targets = [*self.target_actor.parameters(), *self.target_critic.parameters()]
-        return list(
-            zip(targets, [*self.actor.parameters(), *self.critic.parameters()], strict=True)
-        )
+    def _paired_weights(self) -> tuple[list[Tensor], list[Tensor]]:
+        targets: list[Tensor] = [*self.target_actor.parameters(), *self.target_critic.parameters()]
+        return targets, [*self.actor.parameters(), *self.critic.parameters()]
 
     def memory_needed(self) -> dict[str, int]:
         both = self.observation_space, self.action_space

@@ -44,6 +44,8 @@ class DQNConfig(EpsilonConfig, NetworkConfig):
     """Steps between updates."""
     target_every: PositiveInt = 1_000
     """Steps between copies to the target network; 1 amounts to having none."""
+    overlap: bool = False
+    """On a CPU, work out each gradient on a second core while acting goes on, one update behind."""
     loss: Literal["huber", "squared"] = "huber"
     """ "huber" or "squared"."""
     reduction: Literal["mean", "sum"] = "mean"
@@ -102,13 +104,16 @@ class DQN(Agent):
 
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
         """One gradient step that moves Q(s,a) towards the target y."""
+        self.updates += 1
+        return self.descent.minimise(self.batch_loss, batch, clock.step)
+
+    def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
         target = self.target(batch)
-        q = self.network.train()(batch.observation).gather(1, batch.action[:, None])[:, 0]
+        q = self.network.train()(batch.observation).gather(1, batch.action[:, None]).view(-1)
         self.network.eval()
         losses = self.rules["td_loss"](q, target, self.config.loss == "huber")
         loss = losses.sum() if self.config.reduction == "sum" else losses.mean()
-        self.updates += 1
-        return {**self.descent.step(loss, clock.step), "q": q.mean().item()}
+        return {"loss": loss, "q": q.detach().mean()}
 
     @torch.no_grad()
     def target(self, batch: Batch) -> Tensor:
@@ -170,7 +175,8 @@ class DQN(Agent):
 
     @cached_property
     def descent(self) -> Descent:
-        return Descent(self.network, self.config, self.own_optimizer)
+        options = self.own_optimizer, self.is_stock, self.config.overlap
+        return Descent(self.network, self.config, *options)
 
     def memory_needed(self) -> dict[str, int]:
         spaces = self.observation_space, self.action_space

@@ -13,7 +13,8 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from rlcourse import rules
-from rlcourse.agents.base import Clock, Decision, Step
+from rlcourse.agents.base import Decision, Step
+from rlcourse.agents.descent import Descent
 from rlcourse.agents.dqn import DQN, DQNConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
@@ -72,8 +73,8 @@ class DRQN(DQN):
             return None
         return self.replay.sample(config.batch_size, config.window, self.rng)
 
-    def learn(self, batch: Windows, clock: Clock) -> dict[str, float]:
-        """One gradient step on every real step of the windows, back through time."""
+    def batch_loss(self, batch: Windows) -> dict[str, Tensor]:
+        """The loss of every real step of the windows. Its gradient flows back through time."""
         every_q, _ = self.network.train()(batch.observations, self.start_state(batch))
         self.network.eval()
         q = every_q[:, :-1].gather(2, batch.action[:, :, None])[:, :, 0]
@@ -81,8 +82,7 @@ class DRQN(DQN):
         losses = self.rules["td_loss"](q.flatten(), target, self.config.loss == "huber")
         loss = self.rules["masked_mean"](losses.view_as(q), batch.mask)
         loss = loss * batch.mask.sum() if self.config.reduction == "sum" else loss
-        self.updates += 1
-        return {**self.descent.step(loss, clock.step), "q": q[batch.mask > 0].mean().item()}
+        return {"loss": loss, "q": rules.masked_mean(q.detach(), batch.mask)}
 
     @torch.no_grad()
     def window_target(self, batch: Windows, every_q: Tensor) -> Tensor:
@@ -142,6 +142,11 @@ class DRQN(DQN):
             self.device,
             self.rules["n_step_return"],
         )
+
+    @cached_property
+    def descent(self) -> Descent:
+        # Windows vary in length, so a GPU cannot replay a recording.
+        return Descent(self.network, self.config, self.own_optimizer, overlap=self.config.overlap)
 
     def memory_needed(self) -> dict[str, int]:
         config = self.config

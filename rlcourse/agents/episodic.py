@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlcourse import rules
@@ -13,6 +14,7 @@ from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
 from rlcourse.agents.exploration import EpsilonConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
+from rlcourse.memory.devices import fits
 
 
 class EpisodicConfig(EpsilonConfig):
@@ -32,7 +34,7 @@ class EpisodicConfig(EpsilonConfig):
     """Store each entry's newest frame too, for looking at. It costs far more than the key."""
     index: Literal["auto", "exact", "pynndescent", "faiss"] = "auto"
     """How a large memory is searched: "exact", "pynndescent" or "faiss". "auto" is exact on a
-    GPU, and otherwise faiss."""
+    GPU that has room for the keys, and otherwise faiss."""
     exact_up_to: NonNegativeInt = 30_000
     """An action's memory is searched exactly up to this many entries, whatever the index."""
 
@@ -183,8 +185,13 @@ class EpisodicAgent(Agent):
 
     def build_dictionary(self) -> Dictionary:
         config = self.config
-        index = make_index(config.index, config.exact_up_to, self.device)
+        keys = 5 * self.actions * config.memory_size * config.key_size  # bytes, with room to grow
+        device = self.device if fits(keys, self.device) else torch.device("cpu")
+        index = make_index(config.index, config.exact_up_to, device)
         return Dictionary(config.memory_size, config.key_size, index, self.extra_columns())
+
+    def gains_from_gpu(self) -> bool:
+        return self.config.memory_size > 100_000 or super().gains_from_gpu()
 
     def memory_needed(self) -> dict[str, int]:
         size = self.config.memory_size, self.config.key_size, self.extra_columns()

@@ -17,7 +17,7 @@ from torch.nn.functional import mse_loss
 from rlcourse import rules
 from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
-from rlcourse.memory import Hold, Skip, SkipReplay
+from rlcourse.memory import Hold, Skip, SkipBatch, SkipReplay
 from rlcourse.networks import Actor, Critic, as_batch
 from rlcourse.settings import Fraction
 
@@ -65,24 +65,20 @@ class FiGAR(DDPG):
             self.replay.add(skip, step.decision.action, step.terminated, step.next_observation)
 
     def learn(self, clock: Clock) -> dict[str, float]:
-        if not len(self.replay):
-            return {}
-        batch = self.replay.sample(self.config.batch_size, self.rng)
+        return super().learn(clock) if len(self.replay) else {}
+
+    def critic_loss(self, batch: SkipBatch) -> dict[str, Tensor]:
         next_value = self.target_value(batch.next_observation)
         y = self.rules["ddpg_target"](batch.reward, batch.terminated, batch.discount, next_value)
         q = self.critic(batch.observation, batch.action).gather(1, batch.length[:, None] - 1)[:, 0]
-        metrics = self.critic_descent.step(mse_loss(q, y), clock.step)
+        return {"loss": mse_loss(q, y), "q": q.detach().mean()}
 
+    def actor_loss(self, batch: SkipBatch) -> dict[str, Tensor]:
         action, logits = self.actor.with_logits(batch.observation)
         value = self.rules["figar_value"](logits, self.critic(batch.observation, action))
         entropy = -(logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1)
         loss = self.rules["actor_loss"](value + self.config.entropy_bonus * entropy)
-        climb = self.actor_descent.step(loss, clock.step)
-
-        self.move_targets()
-        self.updates += 1
-        means = {"q": q.mean().item(), "entropy": entropy.mean().item()}
-        return {**metrics, **means, "actor_loss": climb["loss"]}
+        return {"loss": loss, "entropy": entropy.detach().mean()}
 
     @torch.no_grad()
     def target_value(self, observations: Tensor) -> Tensor:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from rlcourse import rules
 from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.agents.descent import Descent
-from rlcourse.memory import Hold, SkipReplay
+from rlcourse.memory import Hold, SkipBatch, SkipReplay
 from rlcourse.networks import Critic
 from rlcourse.settings import Fraction
 
@@ -62,12 +63,15 @@ class TempoRLDDPG(DDPG):
     def learn(self, clock: Clock) -> dict[str, float]:
         metrics = super().learn(clock)
         batch = self.skip_replay.sample(self.config.batch_size, self.skip_rng)
+        fit = self.skip_descent.minimise(self.skip_loss, batch, clock.step)
+        return {**metrics, "skip_loss": fit["loss"]}
+
+    def skip_loss(self, batch: SkipBatch) -> dict[str, Tensor]:
         next_value = self.target_value(batch.next_observation)  # from DDPG, never from S itself
         y = self.rules["ddpg_target"](batch.reward, batch.terminated, batch.discount, next_value)
         every_length = self.skip_network(batch.observation, batch.action)
         value = every_length.gather(1, batch.length[:, None] - 1)[:, 0]
-        fit = self.skip_descent.step(mse_loss(value, y), clock.step)
-        return {**metrics, "skip_loss": fit["loss"]}
+        return {"loss": mse_loss(value, y)}
 
     def skip_values(self, observation: Any, action: Any) -> np.ndarray:
         """S(s, a, j) for j = 1, 2, … J."""
@@ -80,7 +84,7 @@ class TempoRLDDPG(DDPG):
 
     @cached_property
     def skip_descent(self) -> Descent:
-        return Descent(self.skip_network, self.config, self.own_optimizer)
+        return Descent(self.skip_network, self.config, self.own_optimizer, self.is_stock)
 
     def memory_needed(self) -> dict[str, int]:
         both = self.observation_space, self.action_space

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from torch import Tensor
 
 from rlcourse.memory.columns import row_bytes, zeroed_columns
+from rlcourse.memory.devices import to_device
 
 
 class Skip(NamedTuple):
@@ -99,7 +100,7 @@ class SkipReplay:
     def sample(self, count: int, rng: np.random.Generator) -> SkipBatch:
         rows = rng.integers(len(self), size=count)
         arrays = (column[rows] for column in self.columns.values())
-        return SkipBatch(*(torch.from_numpy(array).to(self.device) for array in arrays))
+        return SkipBatch(*(to_device(array, self.device) for array in arrays))
 
     def state_dict(self) -> dict[str, Any]:
         filled = {name: column[: self.written] for name, column in self.columns.items()}

@@ -11,6 +11,7 @@ from torch import Tensor
 from rlcourse import rules
 from rlcourse.errors import UsageError
 from rlcourse.memory.columns import row_bytes, zeroed_columns
+from rlcourse.memory.devices import Mirror, fits, to_device
 
 
 class Batch(NamedTuple):
@@ -62,6 +63,9 @@ class Replay:
         self.slots = size + self.history
         self.written = 0
         self.columns = zeroed_columns(self.slots, _layout(observation_space, action_space))
+        frames = self.columns["frames"]
+        on_gpu = self.stacked and fits(frames.nbytes, torch.device(device))
+        self.mirror = Mirror(frames, device) if on_gpu else None
 
     @staticmethod
     def bytes_needed(size: int, observation_space: spaces.Space, action_space: spaces.Space) -> int:
@@ -110,32 +114,42 @@ class Replay:
         slots = np.empty(0, np.int64)
         while len(slots) < count:
             candidates = rng.integers(min(self.written, self.slots), size=2 * count)
-            slots = np.concatenate([slots, candidates[self.columns["usable"][candidates]]])
+            usable = candidates[self.columns["usable"][candidates]]
+            slots = np.concatenate([slots, usable]) if len(slots) else usable
         return slots[:count]
 
     def batch(self, slots: np.ndarray) -> Batch:
         """The n-step transitions from `slots`, cut short at an episode's end or the newest step."""
         columns = self.columns
-        window = (slots[:, None] + np.arange(self.n_step)) % self.slots
-        lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
-        last = (slots + lengths - 1) % self.slots
-        arrays = (
-            self.observations(slots),
-            columns["actions"][slots],
-            self.n_step_return(columns["rewards"][window], lengths, self.gamma).astype(np.float32),
-            columns["terminated"][last].astype(np.float32),
-            (self.gamma**lengths).astype(np.float32),
-            self.observations(last + 1),
+        window, lengths, last = slots[:, None], np.ones(len(slots), np.int64), slots
+        if self.n_step > 1:
+            window = (window + np.arange(self.n_step)) % self.slots
+            lengths += columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
+            last = (slots + lengths - 1) % self.slots
+        returns = self.n_step_return(columns["rewards"][window], lengths, self.gamma)
+        return Batch(
+            self.read(slots),
+            to_device(columns["actions"][slots], self.device),
+            to_device(returns.astype(np.float32), self.device),
+            to_device(columns["terminated"][last].astype(np.float32), self.device),
+            to_device((self.gamma**lengths).astype(np.float32), self.device),
+            self.read(last + 1),
         )
-        return Batch(*(torch.from_numpy(array).to(self.device) for array in arrays))
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         return self.batch(self.draw(count, rng))
 
     def observations(self, slots: np.ndarray) -> np.ndarray:
-        if self.stacked:
-            slots = slots[..., None] + np.arange(1 - self.history, 1)
-        return self.columns["frames"][slots % self.slots]
+        return self.columns["frames"].take(self._frame_slots(slots) % self.slots, axis=0)
+
+    def read(self, slots: np.ndarray) -> Tensor:
+        """The observations, on the device."""
+        if self.mirror is None:
+            return to_device(self.observations(slots), self.device)
+        return self.mirror.read(self._frame_slots(slots) % self.slots, self.written)
+
+    def _frame_slots(self, slots: np.ndarray) -> np.ndarray:
+        return slots[..., None] + np.arange(1 - self.history, 1) if self.stacked else slots
 
     def state_dict(self) -> dict[str, Any]:
         filled = {name: column[: self.written] for name, column in self.columns.items()}
@@ -146,3 +160,5 @@ class Replay:
         for name, column in self.columns.items():
             column[: self.written] = state[name]
         self.columns["usable"][self.written :] = False
+        if self.mirror:
+            self.mirror.copied = 0

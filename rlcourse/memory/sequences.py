@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rlcourse import rules
 from rlcourse.errors import UsageError
+from rlcourse.memory.devices import to_device
 from rlcourse.memory.replay import Replay
 
 
@@ -98,13 +99,14 @@ class SequenceReplay:
         """The windows at `starts`, padded with zeros to the longest."""
         ring, columns = self.ring, self.ring.columns
         t = np.arange(lengths.max() + 1)
-        observations = ring.observations(starts[:, None] + t)
-        observations[t > lengths[:, None]] = 0
+        observations = ring.read(starts[:, None] + t)
+        if (padding := t > lengths[:, None]).any():
+            wide = padding.reshape(*padding.shape, *[1] * (observations.ndim - 2))
+            observations.masked_fill_(to_device(wide, ring.device), 0)
         slots, mask = (starts[:, None] + t[:-1]) % ring.slots, t[:-1] < lengths[:, None]
         m = np.clip(lengths[:, None] - t[:-1], 0, ring.n_step)
         rewards = columns["rewards"][(slots.reshape(-1, 1) + np.arange(ring.n_step)) % ring.slots]
         arrays = (
-            observations,
             columns["actions"][slots] * mask,
             ring.n_step_return(rewards, m.ravel(), ring.gamma).reshape(m.shape).astype(np.float32),
             (columns["terminated"][(slots + m - 1) % ring.slots] & mask).astype(np.float32),
@@ -113,7 +115,7 @@ class SequenceReplay:
             mask.astype(np.float32),
             columns["states"][slots[:, 0]],
         )
-        return Windows(*(torch.from_numpy(array).to(ring.device) for array in arrays))
+        return Windows(observations, *(to_device(array, ring.device) for array in arrays))
 
     def sample(self, count: int, window: int, rng: np.random.Generator) -> Windows:
         return self.windows(*self.draw(count, window, rng))

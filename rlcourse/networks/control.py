@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlcourse.networks.encoder import Encoder
-from rlcourse.networks.layers import Convolutions, convolutional_trunk, dense_layers
+from rlcourse.networks.layers import Convolutions, Stack, convolutional_trunk, dense_layers
 
 
 class ActionBox(nn.Module):
@@ -47,11 +47,11 @@ class Layers:
 
     def trunk(self) -> tuple[nn.Sequential, int]:
         trunk, features = convolutional_trunk(self.encoder.output_space.shape, self.convolutions)
-        return nn.Sequential(copy.deepcopy(self.encoder), *trunk), features
+        return Stack(copy.deepcopy(self.encoder), *trunk), features
 
     def dense(self, inputs: int, widths: Sequence[int], outputs: int) -> nn.Sequential:
         last = nn.Linear([inputs, *widths][-1], outputs)
-        return nn.Sequential(*dense_layers(inputs, widths, self.layer_norm), last)
+        return Stack(*dense_layers(inputs, widths, self.layer_norm), last)
 
 
 class Actor(nn.Module):

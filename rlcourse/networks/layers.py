@@ -1,9 +1,11 @@
 """The stacks of layers that every agent's networks are built from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from rlcourse.errors import UsageError
 
@@ -13,12 +15,44 @@ NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 SMALLEST_NATURE_IMAGE = 36
 
 
+class Convolution(nn.Conv2d):
+    """Keeps the channel as the last axis in memory, which is faster."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cpu and input.ndim == 4 and 1 < input.shape[1] < 8 and input.is_contiguous():
+            # With so few channels torch's own reordering is slow, and it would do it twice.
+            input = torch.stack(input.unbind(1), dim=3).permute(0, 3, 1, 2)
+        return super().forward(input)
+
+
+class Stack(nn.Sequential):
+    """Calls the commonest layers' arithmetic directly. Calling a small one costs as much again."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        x, layers = input, cast(Iterable[Any], self._modules.values())
+        for layer in layers:
+            kind, weights = type(layer), layer._parameters
+            hooks = layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks
+            if any(hooks) or layer._backward_pre_hooks:
+                x = layer(x)
+            elif kind is nn.Linear:
+                x = functional.linear(x, weights["weight"], weights["bias"])
+            elif kind is nn.ReLU:
+                x = x.relu_() if layer.inplace else x.relu()
+            else:
+                x = layer.forward(x)
+        return x
+
+
+PLAIN_LAYERS = Stack, Convolution, nn.Linear, nn.LayerNorm, nn.ReLU, nn.Flatten
+
+
 def convolutional_trunk(
     shape: Sequence[int], convolutions: Convolutions | None, first_padding: int = 0
 ) -> tuple[nn.Sequential, int]:
     """Convolutions with ReLUs, flattened, and the size of their output. Vectors pass through."""
     if len(shape) == 1:
-        return nn.Sequential(), shape[0]
+        return Stack(), shape[0]
     channels, height, width = shape
     if convolutions is None:
         side = min(height, width)
@@ -37,15 +71,15 @@ def convolutional_trunk(
         layers += [_convolution(channels, filters, kernel, stride, padding), nn.ReLU(inplace=True)]
         channels = filters
         height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
-    return nn.Sequential(*layers, nn.Flatten()), channels * height * width
+    return Stack(*layers, nn.Flatten()), channels * height * width
 
 
 def _convolution(channels: int, filters: int, kernel: int, stride: int, padding: int) -> nn.Conv2d:
-    layer = nn.Conv2d(channels, filters, kernel, stride, padding)
+    layer = Convolution(channels, filters, kernel, stride, padding)
     # With torch's own start, the biases drown out a ball that covers a pixel or two.
     weight = nn.init.kaiming_normal_(layer.weight.data)
     nn.init.zeros_(layer.get_parameter("bias"))
-    layer.weight.data = weight.contiguous(memory_format=torch.channels_last)  # faster on a CPU
+    layer.weight.data = weight.contiguous(memory_format=torch.channels_last)
     return layer
 
 
@@ -53,6 +87,6 @@ def dense_layers(inputs: int, widths: Sequence[int], layer_norm: bool) -> list[n
     layers: list[nn.Module] = []
     for width in widths:
         norm = [nn.LayerNorm(width)] if layer_norm else []
-        layers += [nn.Linear(inputs, width), *norm, nn.ReLU()]
+        layers += [nn.Linear(inputs, width), *norm, nn.ReLU(inplace=True)]
         inputs = width
     return layers

@@ -1,6 +1,8 @@
 """Networks with one value per action: an encoder, a trunk and a head."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Self
 
 import torch
 from gymnasium import spaces
@@ -8,7 +10,13 @@ from torch import Tensor, nn
 
 from rlcourse.errors import UsageError
 from rlcourse.networks.encoder import Encoder
-from rlcourse.networks.layers import Convolutions, convolutional_trunk, dense_layers
+from rlcourse.networks.layers import (
+    PLAIN_LAYERS,
+    Convolutions,
+    Stack,
+    convolutional_trunk,
+    dense_layers,
+)
 
 
 class DuelingHead(nn.Module):
@@ -30,7 +38,21 @@ class QNetwork(nn.Module):
         self.encoder, self.trunk, self.head, self.scale = encoder, trunk, head, scale
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.scale * self.head(self.trunk(self.encoder(observations)))
+        q = self.head(self.trunk(self.encoder(observations)))
+        return q if self.scale == 1 else self.scale * q
+
+    def train(self, mode: bool = True) -> Self:
+        # Telling every layer takes longer than a pass through a small network.
+        if self._has_modes:
+            return super().train(mode)
+        vars(self)["training"] = mode
+        return self
+
+    @cached_property
+    def _has_modes(self) -> bool:
+        """Whether a layer, such as a learner's dropout, may act differently in training."""
+        plain = {*PLAIN_LAYERS, Encoder, QNetwork, DuelingHead}
+        return any(type(layer) not in plain for layer in self.modules())
 
 
 def trunk_and_head(
@@ -48,7 +70,7 @@ def trunk_and_head(
 
     def stream(outputs: int) -> nn.Module:
         last_hidden = dense_layers(sizes[-2], hidden[-1:], layer_norm) if hidden else []
-        return nn.Sequential(*last_hidden, nn.Linear(sizes[-1], outputs))
+        return Stack(*last_hidden, nn.Linear(sizes[-1], outputs))
 
     head = DuelingHead(stream(1), stream(actions), dueling) if dueling else stream(actions)
     return trunk, head

@@ -11,6 +11,7 @@ from rlcourse.training.config import Config
 from rlcourse.training.evaluation import Evaluation, evaluate, heldout_states
 from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
+from rlcourse.training.metrics import check_weights
 from rlcourse.training.screens import Video, Window, screens
 from rlcourse.training.storage import save_state
 
@@ -20,7 +21,10 @@ def is_due(count: int, every: int) -> bool:
 
 
 def save_agent(training: Training, path: Path) -> None:
-    save_state(path, {"step": training.clock.step, "agent": training.agent.policy_state()})
+    state = training.agent.policy_state()
+    training.metrics.settled()
+    check_weights(state, training.clock.step)  # a last update can ruin them with a finite loss
+    save_state(path, {"step": training.clock.step, "agent": state})
 
 
 class StopWhen(Callback):

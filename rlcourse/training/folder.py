@@ -1,6 +1,7 @@
 """The run folder: the only stored format. docs/run-folder.md describes it."""
 
 import json
+import math
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +15,12 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, Field, ValidationError
 
+from rlcourse.envs import TaskConfig
 from rlcourse.errors import UsageError
 from rlcourse.training.storage import replacing
 
 FORMAT = 1
+LARGEST_SPACE = 10**8  # numbers
 
 
 def package_versions() -> dict[str, str]:
@@ -45,6 +48,8 @@ def describe_spaces(env: gym.Env) -> dict[str, dict[str, Any]]:
 
 
 def build_space(description: dict[str, Any]) -> spaces.Space:
+    if math.prod(map(int, description.get("shape", []))) > LARGEST_SPACE:
+        raise ValueError(f"no task has a shape of {description['shape']}.")
     if "n" in description:
         return spaces.Discrete(description["n"])
     shape, dtype = description["shape"], description["dtype"]
@@ -64,6 +69,14 @@ class Record(BaseModel):
     device: str
     init: dict[str, Any] | None = None  # the run whose weights this one started from
     command: str | None = None  # how a shipped run was made
+
+    def check_sizes(self, task: TaskConfig) -> None:
+        """Before the task is built from `task`: it must make the observations on record."""
+        shape = self.spaces["observation"].get("shape", [])
+        if len(shape) > 1:
+            side = task.screen_size if task.is_atari else shape[-1]
+            if (task.history, side) != (shape[0], shape[-1]):
+                raise ValueError(f"history and screen_size do not give the recorded shape {shape}.")
 
     def check_fits(self, env: gym.Env) -> None:
         for role, offered in describe_spaces(env).items():

@@ -1,6 +1,5 @@
 """The one loop that trains every agent, and the state that it turns."""
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +8,8 @@ import gymnasium as gym
 import torch
 
 from rlcourse.agents import Agent, Clock
-from rlcourse.errors import DivergedError
 from rlcourse.training.config import Config
+from rlcourse.training.metrics import Metrics
 from rlcourse.training.player import Player
 from rlcourse.training.table import Tables
 
@@ -39,7 +38,7 @@ class Training:
         self.player = Player(agent, env, config.task, config.loop.seed, explore=True)
         self.clock = Clock()
         self.stopped = self.interrupted = False
-        self._sums: dict[str, tuple[float, int]] = {}
+        self.metrics = Metrics()
         self._started = time.perf_counter()
 
     @property
@@ -61,15 +60,7 @@ class Training:
         return self.stopped or spent >= budget
 
     def record(self, metrics: dict[str, float]) -> None:
-        for name, value in metrics.items():
-            if not math.isfinite(value):
-                raise DivergedError(
-                    f"'{name}' became {value} at step {self.clock.step:,}. Likely causes: lr is "
-                    "too high, the task gave an observation or reward that is not finite, or a "
-                    "rule divides by zero. The last checkpoint is unharmed."
-                )
-            total, count = self._sums.get(name, (0.0, 0))
-            self._sums[name] = total + float(value), count + 1
+        self.metrics.add(self.clock.step, metrics)
         if self.player.game_over:
             row = {"return": self.player.score, "length": len(self.player.actions)}
             self.tables.episodes.append(self.stamp() | row | {"decisions": self.player.decisions})
@@ -81,15 +72,14 @@ class Training:
 
     def take_metric_means(self) -> dict[str, float]:
         """Each metric's mean since the last call."""
-        sums, self._sums = self._sums, {}
-        return {name: total / count for name, (total, count) in sums.items()}
+        return self.metrics.take_means()
 
     def state_dict(self) -> dict[str, Any]:
         return {
             **self.stamp(),
             "agent": self.agent.state_dict(),
             "player": self.player.state_dict(),
-            "metric_sums": self._sums,
+            "metric_sums": self.metrics.settled(),
             "torch_rng": torch.get_rng_state(),
         }
 
@@ -97,7 +87,7 @@ class Training:
         """Returns whether the unfinished game could be rebuilt."""
         self.clock = Clock(state["step"], state["episode"])
         self.agent.load_state_dict(state["agent"])
-        self._sums = state["metric_sums"]
+        self.metrics.sums = state["metric_sums"]
         torch.set_rng_state(state["torch_rng"])
         rebuilt = self.player.load_state_dict(state["player"])
         self._started = time.perf_counter() - state["seconds"]

@@ -1,11 +1,14 @@
 """The machine under a run: its device, threads and memory."""
 
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import psutil
 import torch
+from torch import nn
 
 from rlcourse.agents import Agent
 from rlcourse.errors import UsageError, nearest
@@ -22,6 +25,9 @@ def pick_device(device: str | torch.device) -> torch.device:
     name, available = str(device).strip().lower(), available_devices()
     if name == "auto":
         return torch.device("cuda" if "cuda" in available else "cpu")
+    if name == "mps" and name in available and (fault := _mps_fault()):
+        warnings.warn(f"Apple's MPS cannot train here, so the CPU will: {fault}", stacklevel=2)
+        return torch.device("cpu")
     if name in available:
         return torch.device(name)
     if re.fullmatch(r"cuda(:\d+)?|mps|gpu", name):
@@ -30,6 +36,30 @@ def pick_device(device: str | torch.device) -> torch.device:
             f"{', '.join(available)}. `rlcourse doctor` shows what torch can see."
         )
     raise UsageError(f"There is no device '{device}'. {nearest(name, ['auto', *available])}")
+
+
+@cache
+def _mps_fault() -> str | None:
+    """Which operations MPS has varies with macOS, so try one update with each kind of layer."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            layers = nn.ModuleList([nn.Conv2d(1, 2, 2), nn.LayerNorm(2), nn.LSTM(2, 2)]).to("mps")
+        features = layers[1](layers[0](torch.ones(2, 1, 2, 2, device="mps")).flatten(1))
+        layers[2](features)[0].sum().backward()
+        torch.optim.Adam(layers.parameters(), fused=True).step()
+    except (RuntimeError, TypeError) as error:
+        return str(error).splitlines()[0]
+    return None
+
+
+def place(build: Callable[[torch.device], Agent], device: str | torch.device) -> tuple[Agent, str]:
+    """The agent on its device, and what to tell the user if `auto` passed over a GPU."""
+    chosen = pick_device(device)
+    if chosen.type == "cpu" or str(device).strip().lower() != "auto":
+        return build(chosen), ""
+    if (agent := build(torch.device("cpu"))).gains_from_gpu():
+        return build(chosen), ""
+    return agent, 'So small an agent stays on the CPU. To use the GPU, pass device="cuda".'
 
 
 @contextmanager

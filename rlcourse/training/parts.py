@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +17,7 @@ from rlcourse.agents import ALGORITHMS, Agent
 from rlcourse.errors import UsageError
 from rlcourse.training.config import Config
 from rlcourse.training.seeds import derive_seed
+from rlcourse.training.storage import WeightsWithin
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,10 @@ class Parts:
         observation_space: spaces.Space,
         action_space: spaces.Space,
         device: torch.device,
+        stored: Path | None = None,
     ) -> Agent:
+        """`stored` is the file whose state the agent is about to be given."""
+        guard = WeightsWithin(stored) if stored and not (self.network or self.agent) else None
         network = self.network
         if isinstance(network, torch.nn.Module):  # train a copy, so that a rerun starts afresh
 
@@ -70,7 +76,7 @@ class Parts:
 
         agent_class = self.agent or ALGORITHMS[config.algorithm]
         rng = np.random.default_rng(derive_seed(config.loop.seed, "agent"))
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), guard or nullcontext():
             torch.default_generator.manual_seed(derive_seed(config.loop.seed, "weights"))
             return agent_class(
                 config.agent,

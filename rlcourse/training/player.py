@@ -1,5 +1,6 @@
 """An agent at play in a task. Training and evaluation each have a player of their own."""
 
+import math
 import zlib
 from typing import Any
 
@@ -8,7 +9,12 @@ import numpy as np
 
 from rlcourse.agents import Agent, Decision, Step
 from rlcourse.envs import TaskConfig
+from rlcourse.errors import DivergedError
 from rlcourse.training.seeds import derive_seed
+
+
+class TaskError(DivergedError):
+    """The task gave a number that is not finite."""
 
 
 class Player:
@@ -19,6 +25,7 @@ class Player:
     ) -> None:
         self.agent, self.env, self.task, self.seed, self.explore = agent, env, task, seed, explore
         self.rng = np.random.default_rng(derive_seed(seed, "actions"))
+        self.has_floats = np.dtype(env.observation_space.dtype).kind == "f"
         self.game, self.game_over = -1, True
         self.observation: Any = None
         self.actions: list[Any] = []
@@ -47,6 +54,7 @@ class Player:
 
     def start_game(self, number: int) -> None:
         self.observation, _ = self.env.reset(seed=derive_seed(self.seed, "game", number))
+        self._check(0.0)
         self.game, self.game_over = number, False
         self.actions, self.score, self.decisions = [], 0.0, 0
         self._forget_decision()
@@ -56,10 +64,17 @@ class Player:
 
     def _apply(self, action: Any) -> tuple[float, bool, bool, dict]:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
+        self._check(float(reward))
         self.actions.append(action)
         self.score += float(reward)
         self.game_over = bool(terminated or truncated)
         return float(reward), bool(terminated), bool(truncated), info
+
+    def _check(self, reward: float) -> None:
+        if not math.isfinite(reward):
+            raise TaskError(f"The task's reward became {reward}")
+        if self.has_floats and not np.isfinite(self.observation).all():
+            raise TaskError("The task's observation became nan or infinite")
 
     def fingerprint(self) -> int:
         return zlib.crc32(np.asarray(self.observation).tobytes())

@@ -9,11 +9,11 @@ import torch
 from tqdm import tqdm
 
 from rlcourse.envs.config import describe_task
+from rlcourse.errors import require_extra
 from rlcourse.training.callbacks import is_due, save_agent
 from rlcourse.training.config import Config
 from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
-from rlcourse.training.screens import require_extra
 from rlcourse.training.table import STAMP
 
 

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -24,7 +24,7 @@ from rlcourse.training.config import Config
 from rlcourse.training.evaluation import Episode, Evaluation
 from rlcourse.training.folder import Folder, Record, build_space
 from rlcourse.training.loop import Callback
-from rlcourse.training.machine import pick_device, torch_settings
+from rlcourse.training.machine import pick_device, place, torch_settings
 from rlcourse.training.parts import Parts
 from rlcourse.training.screens import screens
 from rlcourse.training.session import run_session
@@ -56,8 +56,10 @@ class Run:
         weights: Path | None = None,
     ) -> None:
         self._folder, self._parts, self._audience = folder, parts, audience
-        self._device, self._weights = pick_device(device), weights or folder.agent
+        pick_device(device)  # refuses a wrong one now
+        self._device, self._weights = device, weights or folder.agent
         self._remover: weakref.finalize | None = None
+        self._scratch: object = None  # whatever keeps a sweep's temporary folder alive
         self.interrupted = False
 
     def _open(self) -> Self:
@@ -103,7 +105,13 @@ class Run:
         state = load_state(self._weights)
         with fitting(self._folder.record):
             spaces = [build_space(self._record.spaces[role]) for role in ("observation", "action")]
-        agent = self._parts.build_agent(config, spaces[0], spaces[1], self._device)
+        build = partial(self._parts.build_agent, config, spaces[0], spaces[1], stored=self._weights)
+        try:
+            agent, _ = place(build, self._device)
+        except MemoryError:
+            raise UsageError(
+                f"{self._folder.record} describes too large an agent. Restore it from a copy."
+            ) from None
         with fitting(self._weights):
             agent.load_policy_state(state["agent"])
         return agent
@@ -201,7 +209,15 @@ class Run:
         self._weights = self._folder.agent
         extra = [*callbacks, *([self._audience.progress(preset, config)] if progress else [])]
         training = run_session(
-            self._folder, preset, config, self._parts, self._device, extra, resuming, source
+            self._folder,
+            preset,
+            config,
+            self._parts,
+            self._device,
+            extra,
+            resuming,
+            source,
+            progress,
         )
         self._open()
         self.agent, self.interrupted = training.agent, training.interrupted
@@ -226,9 +242,11 @@ class Run:
             raise UsageError(f"This run was trained without your own {min(extra)}. Leave it out.")
         keys = self._parts.agent.Config if self._parts.agent else None
         try:
-            return Config.build(self._record.config, agent_keys=keys)
-        except UsageError as error:
+            config = Config.build(self._record.config, agent_keys=keys)
+            self._record.check_sizes(config.task)
+        except (KeyError, TypeError, ValueError) as error:
             raise UsageError(f"In {self._folder.record}: {error}") from None
+        return config
 
     def _trial(
         self, env: str | Callable[[], gym.Env] | None, changes: Mapping[str, Any] | None
@@ -270,7 +288,7 @@ def start_run(
     progress: bool,
     source: Source | None,
 ) -> Run:
-    device = pick_device(device)
+    pick_device(device)
     folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
     folder.check_unused()
     run = Run(folder, parts, device, audience)
@@ -280,7 +298,10 @@ def start_run(
 
 
 def as_source(run: Run, new_head: bool) -> Source:
-    return Source(run.agent, run._checked_config(), run.step, new_head)
+    agent = copy.copy(run.agent)
+    for part in ("replay", "descent"):  # a sweep would send these to every worker
+        vars(agent).pop(part, None)
+    return Source(agent, run._checked_config(), run.step, new_head)
 
 
 def open_run(

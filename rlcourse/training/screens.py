@@ -1,6 +1,5 @@
 """Watching a task: in a window, or as a video file. Each gets the player after a step."""
 
-import importlib.util
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from rlcourse.envs.factory import has_display
-from rlcourse.errors import UsageError
+from rlcourse.errors import UsageError, require_extra
 from rlcourse.training.player import Player
-
-
-def require_extra(module: str, extra: str) -> None:
-    if not importlib.util.find_spec(module):
-        raise UsageError(
-            f"This needs the '{extra}' extra. In the course folder, run: "
-            f'pip install -c constraints.txt -e ".[{extra}]"'
-        )
 
 
 def _require_pictures(env: gym.Env) -> None:

@@ -4,16 +4,18 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import torch
 
-from rlcourse.errors import UsageError
+from rlcourse.errors import DivergedError, UsageError
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
 from rlcourse.training.config import Config
 from rlcourse.training.folder import Folder, Record, describe_spaces
 from rlcourse.training.loop import Callback, Training, loop
-from rlcourse.training.machine import check_memory, torch_settings
+from rlcourse.training.machine import check_memory, place, torch_settings
 from rlcourse.training.parts import Parts
+from rlcourse.training.player import TaskError
 from rlcourse.training.reporting import Log, TensorBoard
 from rlcourse.training.seeds import derive_seed
 from rlcourse.training.storage import fitting, load_state
@@ -26,10 +28,11 @@ def run_session(
     preset: str,
     config: Config,
     parts: Parts,
-    device: torch.device,
+    device: str | torch.device,
     extra: Sequence[Callback],
     resuming: Record | None = None,
     source: Source | None = None,
+    watched: bool = False,
 ) -> Training:
     """Train to `config`'s budget. Whatever can be refused is refused before anything is written."""
     for callback in extra:
@@ -41,7 +44,11 @@ def run_session(
     with ExitStack() as stack:
         stack.enter_context(torch_settings(config.loop.threads))
         env = stack.enter_context(parts.build_env(config))
-        agent = parts.build_agent(config, env.observation_space, env.action_space, device)
+        stored = folder.checkpoint if resuming else None
+        if resuming:
+            resuming.check_fits(env)
+        both = env.observation_space, env.action_space
+        agent, remark = place(partial(parts.build_agent, config, *both, stored=stored), device)
         if source:
             source.start(agent, config)
         check_memory(agent)
@@ -51,10 +58,9 @@ def run_session(
             config={},
             parts=parts.names(),
             spaces=describe_spaces(env),
-            device=str(device),
+            device=str(agent.device),
             init=source.describe() if source else None,
         )
-        record.check_fits(env)
 
         log, settings = Log(config, folder), config.loop
         callbacks: list[Callback] = []
@@ -81,12 +87,21 @@ def run_session(
         with _stopping_between_steps(training):
             for callback in callbacks:
                 callback.on_start(training)
+            if remark:
+                (log.logger.warning if watched else log.logger.info)(remark)
             if not rebuilt:
                 log.logger.warning(
                     "The task did not repeat the unfinished game from its seed and actions, so a "
                     "new game starts. For exact resuming, draw its randomness from self.np_random."
                 )
-            loop(training, callbacks)
+            try:
+                loop(training, callbacks)
+            except TaskError as error:
+                raise DivergedError(
+                    f"{error} at step {training.clock.step + 1:,}. The likely cause is in the "
+                    "task: a division by zero, or physics that blew up. The last checkpoint is "
+                    "unharmed."
+                ) from None
             checkpoints.save(training)  # before the last evaluation, which can be long
             for callback in callbacks:
                 callback.on_end(training)

@@ -1,8 +1,9 @@
 """Nested state in one safetensors file, without pickle, replaced whole or not at all."""
 
 import json
+import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
+from torch.overrides import TorchFunctionMode
 
 from rlcourse.errors import UsageError
 
@@ -95,8 +97,27 @@ def fitting(path: Path) -> Iterator[None]:
     """Around the loading of `path`'s state into an agent: explains a misfit."""
     try:
         yield
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (IndexError, KeyError, MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise UsageError(
             f"{path} does not fit this run's agent: {' '.join(str(error).split())} "
             "Pass the network and agent that it was trained with, and keep a run's files together."
         ) from None
+
+
+class WeightsWithin(TorchFunctionMode):
+    """Around the building of a stored agent: refuses more new weights than `path` can hold."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.left = path, path.stat().st_size
+
+    def __torch_function__(
+        self, function: Callable, types: Any, args: tuple = (), kwargs: Any = None
+    ) -> Any:
+        if function in (torch.empty, torch.randn) and args:
+            self.left -= 4 * math.prod(args if isinstance(args[0], int) else args[0])
+            if self.left < 0:
+                raise UsageError(
+                    f"{self.path} does not fit this run's agent: run.json describes more weights "
+                    "than it holds. Restore both from a copy."
+                )
+        return function(*args, **(kwargs or {}))

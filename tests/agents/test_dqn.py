@@ -94,10 +94,12 @@ OTHER_VALUES = {
     "rmsprop_decay": 0.5,
     "rmsprop_momentum": 0.5,
     "freeze": 1,
+    "overlap": True,
 }
+NOT_LEARNING = {"eval_epsilon", "cuda_graph"}
 
 
-@pytest.mark.parametrize("key", sorted(set(rl.agents.DQN.Config.model_fields) - {"eval_epsilon"}))
+@pytest.mark.parametrize("key", sorted(set(rl.agents.DQN.Config.model_fields) - NOT_LEARNING))
 def test_every_key_changes_what_is_learned(key):
     def weights(config):
         images = spaces.Box(0, 9 if key == "scale_by_bounds" else 255, (6, 6), np.uint8)

@@ -131,7 +131,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
     def spoil(training):
         training.env.unwrapped.reward = np.nan if training.clock.step >= 30 else 1.0
 
-    with pytest.raises(DivergedError, match=r"became nan at step \d\d.*reward"):
+    with pytest.raises(DivergedError, match=r"reward became nan at step 31"):
         quick(env=Counter, out="run", config={"checkpoint_every": 30}, callbacks=[EveryStep(spoil)])
     run = rl.load("run", env=Counter)
     assert run.step == 30

@@ -1,0 +1,98 @@
+"""Stable-Baselines3's side of each comparison. The tuned values are RL Zoo's, from dqn.yml."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ale_py
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3 import DDPG, DQN
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.vec_env import VecFrameStack
+
+from .works import EVALUATE_EVERY, Work, confirmed
+
+ZOO_CARTPOLE: dict[str, Any] = {
+    "learning_rate": 2.3e-3,
+    "batch_size": 64,
+    "buffer_size": 100_000,
+    "learning_starts": 1_000,
+    "target_update_interval": 10,
+    "train_freq": 256,
+    "gradient_steps": 128,
+    "exploration_fraction": 0.16,
+    "exploration_final_eps": 0.04,
+    "policy_kwargs": {"net_arch": [256, 256]},
+}
+ZOO_ATARI: dict[str, Any] = {
+    "buffer_size": 100_000,
+    "learning_starts": 100_000,
+    "target_update_interval": 1_000,
+    "exploration_final_eps": 0.01,
+}
+
+
+def _pong(seed: int = 0) -> Any:
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    return VecFrameStack(make_atari_env("PongNoFrameskip-v4", seed=seed), 4)
+
+
+def _learn(model: Any, steps: int, go_on: Callable[[int], bool], threads: int = 1) -> None:
+    torch.set_num_threads(threads)
+    model.learn(steps, callback=lambda *_: go_on(model.num_timesteps))
+
+
+def steps_per_second(work: Work) -> float:
+    options = {**work.theirs, "learning_starts": work.warm_up // 2, "device": "cpu", "seed": 0}
+    if "pendulum" in work.preset:
+        noise = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
+        model: Any = DDPG("MlpPolicy", "Pendulum-v1", action_noise=noise, **options)
+    elif "pong" in work.preset:
+        model = DQN("CnnPolicy", _pong(), **options)
+    else:
+        model = DQN("MlpPolicy", "CartPole-v1", **options)
+    times: dict[int, float] = {}
+    last = work.warm_up + work.steps
+    _learn(model, last, lambda step: bool(times.setdefault(step, time.perf_counter())))
+    return work.steps / (times[last] - times[work.warm_up])
+
+
+def fill_replay(transitions: int) -> None:
+    sizes: dict[str, Any] = {"buffer_size": transitions, "learning_starts": transitions - 100}
+    _learn(DQN("CnnPolicy", _pong(), device="cpu", **sizes), transitions, lambda _: True)
+
+
+def seconds_to_cartpole(seed: int) -> float:
+    model = DQN("MlpPolicy", "CartPole-v1", seed=seed, device="cpu", **ZOO_CARTPOLE)
+    env, reached, started = gym.make("CartPole-v1"), float("inf"), time.perf_counter()
+
+    @torch.inference_mode()
+    def policy(state: np.ndarray) -> Any:
+        return model.q_net(torch.from_numpy(state[None])).argmax()
+
+    def go_on(step: int) -> bool:
+        nonlocal started, reached
+        if step % EVALUATE_EVERY:
+            return True
+        paused = time.perf_counter()
+        if confirmed(policy, env):
+            reached = paused - started
+            return False
+        started += time.perf_counter() - paused
+        return True
+
+    _learn(model, 50_000, go_on)
+    return reached
+
+
+def pong_after(seconds: float, seed: int) -> tuple[int, float]:
+    """The steps taken in that time on two threads, and the mean score of five greedy games."""
+    model = DQN("CnnPolicy", _pong(seed), seed=seed, device="cpu", **ZOO_ATARI)
+    deadline = time.perf_counter() + seconds
+    _learn(model, 10_000_000, lambda _: time.perf_counter() < deadline, threads=2)
+    scores, _ = evaluate_policy(model, _pong(seed + 1), 5, return_episode_rewards=True)
+    return model.num_timesteps, float(np.mean(scores))

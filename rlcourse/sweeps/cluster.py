@@ -1,0 +1,64 @@
+"""Jobs on a Dask cluster. Runs come back over its connection, so no disk need be shared."""
+
+import io
+import shutil
+import tempfile
+import threading
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from rlcourse.errors import UsageError, require_extra
+from rlcourse.sweeps.jobs import Job
+from rlcourse.sweeps.local import Outcomes, describe, train
+
+CONNECT_SECONDS = 15
+_ONE_AT_A_TIME = threading.Lock()  # a worker's threads share torch's random state
+
+
+def _work(sent: bytes) -> bytes:
+    """The finished run as a zip, without its checkpoint, which can be many GB."""
+    import cloudpickle
+
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rlcourse-") as scratch:
+        folder, packed = Path(scratch, "run"), io.BytesIO()
+        train(cloudpickle.loads(sent), folder)
+        shutil.rmtree(folder / "resume")
+        with zipfile.ZipFile(packed, "w") as archive:
+            for path in folder.rglob("[!.]*"):
+                archive.write(path, path.relative_to(folder))
+    return packed.getvalue()
+
+
+def _keep(job: Job, packed: bytes) -> None:
+    shutil.rmtree(job.unfinished, ignore_errors=True)
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        archive.extractall(job.unfinished)
+    job.unfinished.rename(job.folder)
+
+
+def run_on_dask(jobs: list[Job], scheduler: Any) -> Outcomes:
+    """Dask itself hands the job of a lost worker to another."""
+    require_extra("distributed", "cluster")
+    import cloudpickle
+    import distributed
+
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"No Dask scheduler answers at {scheduler}: {error}. Start one with `dask scheduler`, "
+            "and give the address that it prints."
+        ) from None
+    with client:
+        if not client.nthreads():
+            print("The scheduler has no workers yet. Waiting for them.", flush=True)
+        sent = {client.submit(_work, cloudpickle.dumps(job), pure=False): job for job in jobs}
+        for future in distributed.as_completed(sent):
+            job, failure = sent.pop(future), None
+            try:
+                _keep(job, future.result())
+            except Exception as error:
+                failure = describe(error)
+            future.release()
+            yield job, failure

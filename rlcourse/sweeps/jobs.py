@@ -1,0 +1,134 @@
+"""A sweep's arms and seeds as a list of jobs, all checked before any of them starts."""
+
+import inspect
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rlcourse import api
+from rlcourse.errors import UsageError, nearest
+from rlcourse.training.config import Config
+from rlcourse.training.folder import Folder
+from rlcourse.training.parts import Parts
+from rlcourse.training.run import whole_number
+from rlcourse.training.transfer import Source
+
+Arms = str | Path | Iterable[str | Path] | Mapping[str, str | Path | Mapping[str, Any]]
+ARM_KEYS = [name for name in inspect.signature(api.prepare).parameters if name != "seed"]
+PROCESS_BYTES = 500_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One run. It names no file but its own folder, so another machine can train it."""
+
+    label: str
+    preset: str
+    config: Config
+    parts: Parts
+    source: Source | None
+    device: str
+    memory: int
+    folder: Path  # exists only once the run has finished
+
+    @property
+    def unfinished(self) -> Path:
+        return self.folder.with_suffix(".unfinished")
+
+    def __str__(self) -> str:
+        return f"{self.label}, seed {self.config.loop.seed}"
+
+    def refuse_other_runs(self) -> None:
+        for folder in map(Folder, (self.folder, self.unfinished)):
+            if not (
+                folder.record.exists() or (self.folder == folder.path and self.folder.exists())
+            ):
+                continue
+            record = folder.read_record()
+            old = {**self.config, **record.config, "own code": record.parts, "init": record.init}
+            new = {**self.config, "own code": self.parts.names()}
+            new["init"] = self.source and self.source.describe()
+            if key := next((key for key in old if old[key] != new.get(key)), None):
+                raise UsageError(
+                    f"{folder.path} holds a run with {key} = {old[key]!r}, and this sweep has "
+                    f"{new.get(key)!r}. Choose another label or folder, or delete that run."
+                )
+
+
+def plan(arms: Arms, seeds: Iterable[int], out: Path, device: str) -> list[Job]:
+    """Seed by seed, so that a sweep that is cut short has about as many runs of each arm."""
+    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+        raise UsageError(f"seeds must be several numbers, such as range(10), not {seeds!r}.")
+    numbers = [whole_number("A seed", seed, least=0) for seed in seeds]
+    if not numbers or len(set(numbers)) < len(numbers):
+        raise UsageError(f"seeds must be one or more different numbers, not {numbers}.")
+    prepared = {label: _prepare(label, arm) for label, arm in _labelled(arms).items()}
+    places = _places(list(prepared))
+    return [
+        Job(
+            label,
+            preset,
+            config.replace({"seed": seed}),
+            parts,
+            source,
+            device,
+            memory,
+            out / places[label] / f"seed-{seed}",
+        )
+        for seed in numbers
+        for label, (preset, config, parts, source, memory) in prepared.items()
+    ]
+
+
+def _labelled(arms: Arms) -> dict[str, Mapping[str, Any]]:
+    if not isinstance(arms, Mapping):
+        presets = [arms] if isinstance(arms, str | Path) else list(arms)
+        if not all(isinstance(preset, str | Path) for preset in presets):
+            raise UsageError('Give each arm a label: {"3-step": {"preset": ..., "config": ...}}.')
+        arms = {Path(preset).stem: preset for preset in presets}
+        if len(arms) < len(presets):
+            raise UsageError(
+                "Two of these presets have the same name. Leave one out, or rename it."
+            )
+    if not arms:
+        raise UsageError('A sweep needs something to train, such as ["dqn-cartpole"].')
+    return {
+        str(label): arm if isinstance(arm, Mapping) else {"preset": arm}
+        for label, arm in arms.items()
+    }
+
+
+def _prepare(label: str, arm: Mapping[str, Any]) -> tuple[str, Config, Parts, Source | None, int]:
+    try:
+        if unknown := sorted(arm.keys() - set(ARM_KEYS)):
+            hint = nearest(unknown[0], ARM_KEYS)
+            raise UsageError(f"An arm has no '{unknown[0]}'. {hint} Config keys go under 'config'.")
+        if not isinstance(arm.get("preset"), str | Path):
+            raise UsageError('It names no preset. Add "preset": "dqn-cartpole", say.')
+        preset, config, parts, source = api.prepare(**arm)
+        if "seed" in {str(key).lower() for key in arm.get("config") or {}}:
+            raise UsageError("The sweep sets the seed. Give it in seeds, not in config.")
+        with parts.build_env(config) as env:
+            spaces = env.observation_space, env.action_space
+            agent = parts.build_agent(config, *spaces, torch.device("cpu"))
+        if source:
+            source.start(agent, config)
+    except UsageError as error:
+        raise UsageError(f"In the arm '{label}': {error}") from None
+    return preset, config, parts, source, PROCESS_BYTES + sum(agent.memory_needed().values())
+
+
+def _places(labels: list[str]) -> dict[str, str]:
+    """A folder name for each label that any system accepts."""
+    places = {label: re.sub(r"[^\w=+.,-]+", "_", label).strip(".") or "_" for label in labels}
+    taken: dict[str, str] = {}
+    for label, place in places.items():
+        if (other := taken.setdefault(place.casefold(), label)) != label:
+            raise UsageError(
+                f"The labels '{other}' and '{label}' would share a folder. Change one."
+            )
+    return places

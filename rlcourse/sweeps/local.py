@@ -1,0 +1,111 @@
+"""Jobs in processes on this machine."""
+
+import os
+import shutil
+import signal
+import time
+from collections.abc import Generator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from rlcourse import api
+from rlcourse.errors import UsageError
+from rlcourse.sweeps.jobs import Job
+from rlcourse.training.folder import Folder
+from rlcourse.training.loop import Callback, Training
+from rlcourse.training.run import open_run, start_run
+from rlcourse.training.storage import load_state
+
+Outcomes = Generator[tuple[Job, str | None], None, None]  # each job, and why it failed if it did
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+def train(job: Job, folder: Path, *callbacks: Callback) -> None:
+    """Train `job` in `folder`, from the checkpoint of an earlier attempt if that is of any use."""
+    place, settings, audience = Folder(folder), job.config.loop, api.Terminal()
+    if place.checkpoint.exists():
+        done = load_state(place.checkpoint)["step" if settings.steps else "episode"]
+        if 0 < done < (settings.steps or settings.episodes):
+            run = open_run(place, job.parts, job.device, audience, None)
+            run.resume(callbacks=callbacks, progress=False)
+            return
+    shutil.rmtree(folder, ignore_errors=True)
+    where = folder, job.device, audience
+    start_run(job.preset, job.config, job.parts, *where, callbacks, False, job.source)
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+
+
+class _WhileWanted(Callback):
+    """Stops and saves a run once its sweep was stopped or killed, on any system."""
+
+    def __init__(self, flag: Path, parent: int) -> None:
+        self.flag, self.parent, self.next_look = flag, parent, 0.0
+
+    def on_step(self, training: Training) -> None:
+        if time.monotonic() > self.next_look:
+            self.next_look = time.monotonic() + 0.5
+            if not (self.flag.exists() and psutil.pid_exists(self.parent)):
+                training.interrupted = True
+                training.stop()
+
+
+def _work(job: Job, wanted: _WhileWanted) -> str | None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # between runs; a run listens for it itself
+    try:
+        train(job, job.unfinished, wanted)
+        job.unfinished.rename(job.folder)
+    except (Exception, KeyboardInterrupt) as error:
+        return describe(error)
+    return None
+
+
+def default_workers(jobs: list[Job]) -> int:
+    """As many as have cores and memory."""
+    import loky
+
+    cores = max(
+        (job.config.loop.threads or loky.cpu_count()) + job.config.get("overlap", 0) for job in jobs
+    )
+    room = psutil.virtual_memory().available // max(job.memory for job in jobs)
+    return max(1, min(loky.cpu_count() // cores, room))
+
+
+def run_locally(jobs: list[Job], workers: int, out: Path) -> Outcomes:
+    import loky  # unlike multiprocessing, it can send code that was written in a notebook
+
+    # A pool for each worker, because a pool that loses a process gives up on all of its work.
+    idle: list[Any] = []
+    busy: dict[Future, tuple[Job, Any]] = {}
+    waiting, wanted = list(jobs), _WhileWanted(out / ".running", os.getpid())
+    wanted.flag.touch()
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                pool = (
+                    idle.pop() if idle else loky.ProcessPoolExecutor(1, timeout=20, env=ONE_THREAD)
+                )
+                job = waiting.pop(0)
+                busy[pool.submit(_work, job, wanted)] = job, pool
+            for future in wait(busy, timeout=1, return_when=FIRST_COMPLETED).done:
+                job, pool = busy.pop(future)
+                if error := future.exception():
+                    pool.shutdown(kill_workers=True)
+                    died = type(error).__name__ == "TerminatedWorkerError"
+                    yield (
+                        job,
+                        "Its process died, perhaps out of memory." if died else describe(error),
+                    )
+                else:
+                    idle.append(pool)
+                    yield job, future.result()
+    finally:
+        wanted.flag.unlink(missing_ok=True)
+        for pool in [*idle, *(pool for _, pool in busy.values())]:
+            pool.shutdown(wait=False)
+        wait(busy)  # for their checkpoints
