@@ -1,8 +1,10 @@
 """Sets the course up in .venv, and opens it. Needs only Python 3.11 or newer.
 
 python start.py            open JupyterLab on lesson 00; further options go to JupyterLab
-python start.py test       run every check: lint, unit, lessons; name some to run only those
-python start.py install    set up and stop
+python start.py test       run every check: lint, unit, system, lessons; name some to run only those
+python start.py test gpu   run the GPU tests and the GPU benchmark
+python start.py docs       build the manual and the lessons into site/
+python start.py install    set up with the teacher's and developer's tools too, and stop
 """
 
 # This file must parse on an old Python, to be able to say that it is too old.
@@ -31,9 +33,12 @@ CHECKS = {
         ["-m", "mypy"],
         ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
     ],
-    "unit": [[*PYTEST, "-n", "2", "tests"]],
+    "unit": [[*PYTEST, "-n", "2", "--ignore", "tests/system", "tests"]],
+    "system": [[*PYTEST, "-n", "2", "--dist", "worksteal", "-rs", "tests/system"]],
     "lessons": [[*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL, "notebooks"]],
 }
+ON_REQUEST = {"gpu": [[*PYTEST, "tests/agents/test_devices.py"], ["benchmarks/gpu.py"]]}
+FOR_LEARNERS, FOR_ALL = "tensorboard,video", "dev"
 
 
 def run(command: list[str]) -> int:
@@ -49,25 +54,26 @@ def fingerprint() -> str:
     return hashlib.sha256(files + os.fsencode(ROOT)).hexdigest()
 
 
-def install() -> None:
-    if PYTHON.exists() and STAMP.exists() and STAMP.read_text() == fingerprint():
+def install(extras: str) -> None:
+    enough = fingerprint() + extras, fingerprint() + FOR_ALL
+    if PYTHON.exists() and STAMP.exists() and STAMP.read_text() in enough:
         return
     print("Installing the course into .venv. This takes a few minutes, once.", flush=True)
     has_pip = PYTHON.exists() and not run([str(PYTHON), "-c", "import pip"])
     if not has_pip and run([sys.executable, "-m", "venv", str(VENV)]):
         sys.exit("Could not make .venv. On Debian or Ubuntu: sudo apt install python3-venv")
     pip = [str(PYTHON), "-m", "pip", "install", "--only-binary", ":all:"]
-    if run([*pip, "-c", "constraints.txt", "-e", ".[dev]"]):
+    if run([*pip, "-c", "constraints.txt", "-e", f".[{extras}]"]):
         sys.exit(
             "The installation failed; pip's message is above. After a network or disk problem, "
             "run this again. Otherwise see docs/installing.md."
         )
-    STAMP.write_text(fingerprint())
+    STAMP.write_text(fingerprint() + extras)
 
 
 def test(names: list[str]) -> int:
     for name in names or CHECKS:
-        for arguments in CHECKS[name]:
+        for arguments in {**CHECKS, **ON_REQUEST}[name]:
             print("\n$ python", " ".join(arguments), flush=True)
             if run([str(PYTHON), *arguments]):
                 print(f"\nThe {name} check failed.", file=sys.stderr)
@@ -96,15 +102,16 @@ def main(arguments: list[str]) -> int:
         print(__doc__)
         return 0
     opens_lab = not command or command.startswith("-")
-    if not (
-        opens_lab or arguments == ["install"] or (command == "test" and set(rest) <= set(CHECKS))
-    ):
+    tests = command == "test" and set(rest) <= {*CHECKS, *ON_REQUEST}
+    if not (opens_lab or tests or arguments in (["install"], ["docs"])):
         print(f"start.py does not know '{' '.join(arguments)}'.\n\n{__doc__}", file=sys.stderr)
         return 2
-    install()
+    install(FOR_LEARNERS if opens_lab else FOR_ALL)
     if opens_lab:
         return lab(arguments)
-    return test(rest) if command == "test" else 0
+    if command == "docs":
+        return run([str(PYTHON), "tools/build_site.py"])
+    return test(rest) if tests else 0
 
 
 if __name__ == "__main__":

@@ -40,8 +40,9 @@ def _notebooks() -> str:
 
 def _extras() -> str:
     modules = {"tensorboard": "tensorboard", "video": "imageio_ffmpeg"}
+    modules |= {"classroom": "nbgrader", "cluster": "distributed"}
     return ", ".join(
-        f"{extra} {'installed' if importlib.util.find_spec(module) else 'not installed (optional)'}"
+        f"{extra} {'installed' if importlib.util.find_spec(module) else 'not installed'}"
         for extra, module in modules.items()
     )
 

@@ -30,5 +30,5 @@ def test_the_first_cell_tells_a_kernel_without_the_course_what_to_run(path, monk
     cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
     first = next(cell for cell in cells if cell["cell_type"] == "code")
     monkeypatch.setitem(sys.modules, "rlcourse", None)
-    with pytest.raises(SystemExit, match=r"python start\.py"):
+    with pytest.raises(SystemExit, match=r"python start\.py.*hosted.*%pip install"):
         exec("".join(first["source"]), {})

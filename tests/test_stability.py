@@ -11,7 +11,7 @@ import pytest
 import typer
 
 import rlcourse as rl
-from rlcourse import agents, classroom, cli, plots, presets, rules
+from rlcourse import agents, classroom, cli, envs, memory, networks, plots, presets, rules
 from rlcourse.training.config import Config
 
 HERE = Path(__file__).parent
@@ -31,6 +31,7 @@ def surface():
         name: list(inspect.signature(thing).parameters) if inspect.isfunction(thing) else []
         for name, thing in things.items()
     }
+    found |= {f"{m.__name__}.{n}": [] for m in (agents, envs, memory, networks) for n in m.__all__}
     found |= {name: list(getattr(agents, name)._fields) for name in ("Decision", "Step")}
     found |= {f"preset {name}": [] for name in presets.descriptions()}
     for preset in presets.descriptions():
@@ -65,5 +66,6 @@ def test_a_stored_run_opens_evaluates_and_resumes(name):
 
 def test_importing_the_package_loads_nothing_heavy():
     heavy = {"matplotlib", "ipywidgets", "ale_py", "cv2", "scipy", "pygame", "faiss", "numba"}
+    heavy |= {"distributed", "nbgrader", "nbformat"}
     code = f"import sys, rlcourse; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

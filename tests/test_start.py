@@ -43,9 +43,12 @@ def test_installs_once_and_again_when_the_versions_change(start):
     assert start.commands[-1].endswith("--no-browser")
     assert start.FIRST_LESSON in start.commands[-1]
     assert (SCRIPT.parent / "notebooks" / start.FIRST_LESSON).exists()
-    (start.ROOT / "constraints.txt").write_text("torch==3")
-    start.main(["install"])
-    assert "pip install" in start.commands[-1]
+    for _ in range(2):  # first for the tools, and then for the new version
+        start.commands.clear()
+        start.main(["install"]), start.main([])
+        assert sum(".[dev]" in command for command in start.commands) == 1
+        assert not any(start.FOR_LEARNERS in command for command in start.commands)
+        (start.ROOT / "constraints.txt").write_text("torch==3")
 
 
 def test_a_failed_installation_is_tried_again(start):

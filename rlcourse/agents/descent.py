@@ -55,8 +55,13 @@ def _gradients(loss: Tensor, leaves: Sequence[Tensor]) -> Gradients:
 
 @cache
 def _second_core(process: int, threads: int) -> ThreadPoolExecutor:
-    """A thread does not survive a fork, and keeps the thread count that torch had at its start."""
-    return ThreadPoolExecutor(1, "gradients", torch.set_flush_denormal, (True,))
+    """A thread does not survive a fork, and has thread counts and float settings of its own."""
+
+    def settle() -> None:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(True)
+
+    return ThreadPoolExecutor(1, "gradients", settle)
 
 
 def has_graphs(device: torch.device) -> bool:

@@ -53,6 +53,7 @@ class Lookup(NamedTuple):
 class EpisodicAgent(Agent):
     config: EpisodicConfig
     trusts_a_match: bool
+    dictionary_class = Dictionary
 
     @abstractmethod
     def key(self, observation: Any) -> np.ndarray:
@@ -188,7 +189,8 @@ class EpisodicAgent(Agent):
         keys = 5 * self.actions * config.memory_size * config.key_size  # bytes, with room to grow
         device = self.device if fits(keys, self.device) else torch.device("cpu")
         index = make_index(config.index, config.exact_up_to, device)
-        return Dictionary(config.memory_size, config.key_size, index, self.extra_columns())
+        size = config.memory_size, config.key_size
+        return self.dictionary_class(*size, index, self.extra_columns())
 
     def gains_from_gpu(self) -> bool:
         return self.config.memory_size > 100_000 or super().gains_from_gpu()

@@ -41,12 +41,13 @@ def laid_out_like(parameter: Tensor, tensor: Tensor) -> Tensor:
 
 def clip_gradients(parameters: list[nn.Parameter], longest: float, may_wait: bool) -> None:
     """torch's clip_grad_norm_, bit for bit, in a third of the time."""
-    gradients = {each: each.grad for each in parameters if each.grad is not None}
-    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm([*gradients.values()])))
+    reached = [each for each in parameters if each.grad is not None]
+    gradients: list[Any] = [each.grad for each in reached]
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
     if may_wait and norm.is_cpu and norm.item() + 1e-6 < 0.99 * longest:
         return
-    scaled = torch._foreach_mul([*gradients.values()], (longest / (norm + 1e-6)).clamp(max=1))
-    for parameter, gradient in zip(gradients, scaled, strict=True):
+    scaled = torch._foreach_mul(gradients, (longest / (norm + 1e-6)).clamp(max=1))
+    for parameter, gradient in zip(reached, scaled, strict=True):
         parameter.grad = gradient
 
 

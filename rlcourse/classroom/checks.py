@@ -24,7 +24,7 @@ def check(rule: Callable, name: str | None = None) -> dict[str, Callable]:
     if problem := diagnose(rule, name):
         print(f"✗ {name}: {problem}\n  Until it passes, the lesson uses the package's version.")
         return {}
-    print(f"✓ {name} is right. The lesson will train with your version.")
+    print(f"✓ {name} is right. The lesson will use your version.")
     return {name: rule}
 
 

@@ -107,6 +107,10 @@ class Replay:
         self.columns["usable"][(slot + self.history - 1) % self.slots] = False  # lost its oldest
         self.written += 1
 
+    def usable_slots(self) -> np.ndarray:
+        """Every slot that `batch` can read, in order."""
+        return np.flatnonzero(self.columns["usable"][: self.written])
+
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The slots of `count` transitions, uniformly and with replacement."""
         if not self.written:

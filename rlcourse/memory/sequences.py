@@ -1,6 +1,8 @@
 """Replay of whole episodes, sampled as windows of consecutive steps."""
 
+from bisect import bisect
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,6 +97,11 @@ class SequenceReplay:
         kept = np.minimum(lengths, window)
         return starts + rng.integers(lengths - kept + 1), kept
 
+    def steps_before(self, starts: np.ndarray) -> np.ndarray:
+        """For each of `draw`'s starts, how many steps of its episode came earlier."""
+        places = (bisect(self.episodes, start, key=itemgetter(0)) - 1 for start in starts)
+        return starts - np.array([self.episodes[place][0] for place in places], int)
+
     def windows(self, starts: np.ndarray, lengths: np.ndarray) -> Windows:
         """The windows at `starts`, padded with zeros to the longest."""
         ring, columns = self.ring, self.ring.columns
@@ -113,7 +120,7 @@ class SequenceReplay:
             (ring.gamma**m * mask).astype(np.float32),
             t[:-1] + m,
             mask.astype(np.float32),
-            columns["states"][slots[:, 0]],
+            columns["states"][starts % ring.slots],
         )
         return Windows(observations, *(to_device(array, ring.device) for array in arrays))
 

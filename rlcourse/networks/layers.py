@@ -1,7 +1,7 @@
 """The stacks of layers that every agent's networks are built from."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,23 +25,26 @@ class Convolution(nn.Conv2d):
         return super().forward(input)
 
 
-class Stack(nn.Sequential):
-    """Calls the commonest layers' arithmetic directly. Calling a small one costs as much again."""
+def through(layers: Iterable[Any], x: Tensor) -> Tensor:
+    """Each layer in turn. Calling a small one costs as much as its arithmetic, so only hooked
+    ones are called the usual way."""
+    for layer in layers:
+        kind = type(layer)
+        forward_hooks = layer._forward_hooks or layer._forward_pre_hooks
+        if forward_hooks or layer._backward_hooks or layer._backward_pre_hooks:
+            x = layer(x)
+        elif kind is nn.Linear:
+            x = functional.linear(x, layer._parameters["weight"], layer._parameters["bias"])
+        elif kind is nn.ReLU:
+            x = x.relu_() if layer.inplace else x.relu()
+        else:
+            x = layer.forward(x)
+    return x
 
+
+class Stack(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
-        x, layers = input, cast(Iterable[Any], self._modules.values())
-        for layer in layers:
-            kind, weights = type(layer), layer._parameters
-            hooks = layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks
-            if any(hooks) or layer._backward_pre_hooks:
-                x = layer(x)
-            elif kind is nn.Linear:
-                x = functional.linear(x, weights["weight"], weights["bias"])
-            elif kind is nn.ReLU:
-                x = x.relu_() if layer.inplace else x.relu()
-            else:
-                x = layer.forward(x)
-        return x
+        return through(self._modules.values(), input)
 
 
 PLAIN_LAYERS = Stack, Convolution, nn.Linear, nn.LayerNorm, nn.ReLU, nn.Flatten

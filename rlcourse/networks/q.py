@@ -16,6 +16,7 @@ from rlcourse.networks.layers import (
     Stack,
     convolutional_trunk,
     dense_layers,
+    through,
 )
 
 
@@ -38,7 +39,8 @@ class QNetwork(nn.Module):
         self.encoder, self.trunk, self.head, self.scale = encoder, trunk, head, scale
 
     def forward(self, observations: Tensor) -> Tensor:
-        q = self.head(self.trunk(self.encoder(observations)))
+        parts = self._modules
+        q = through((parts["encoder"], parts["trunk"], parts["head"]), observations)
         return q if self.scale == 1 else self.scale * q
 
     def train(self, mode: bool = True) -> Self:

@@ -14,6 +14,7 @@ from rlcourse.plots.learning import (
 from rlcourse.plots.lookups import lookup_explorer, neighbours
 from rlcourse.plots.pendulum import critic_explorer, pendulum_maps
 from rlcourse.plots.recurrence import memory_explorer
+from rlcourse.plots.seeds import resampled_seeds
 from rlcourse.plots.transfer import layer_changes
 from rlcourse.plots.values import grid_values, overestimation, q_landscape
 
@@ -38,6 +39,7 @@ __all__ = [
     "projection",
     "q_explorer",
     "q_landscape",
+    "resampled_seeds",
     "return_against_decisions",
     "scores",
     "skip_graph",

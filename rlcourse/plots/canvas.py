@@ -36,11 +36,12 @@ def new_figure(
     return figure, axes
 
 
-def to_png(figure: Figure) -> bytes:
+def to_png(figure: Figure, quickly: bool = False) -> bytes:
     canvas: Any = figure.canvas
     canvas.draw()
     file = io.BytesIO()
-    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(file, "png")
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    image.save(file, "png", compress_level=1 if quickly else 6)
     return file.getvalue()
 
 
@@ -85,7 +86,7 @@ class Explorer(ipywidgets.VBox):
 
     def _redraw(self, change: object = None) -> None:
         self._update(**{name: control.value for name, control in self.controls.items()})
-        self.image.value = to_png(self.figure)
+        self.image.value = to_png(self.figure, quickly=change is not None)
 
     def __repr__(self) -> str:
         return f"<{self._description}; run the cell to get its controls>"

@@ -1,5 +1,6 @@
 """The course's equations, as pure functions. `train(rules={name: yours})` replaces one."""
 
+from rlcourse.rules.comparison import interquartile_mean, probability_of_improvement
 from rlcourse.rules.control import actor_loss, ddpg_target, soft_update
 from rlcourse.rules.episodic import episode_returns, episodic_q
 from rlcourse.rules.exploration import epsilon_schedule
@@ -26,8 +27,10 @@ __all__ = [
     "episodic_q",
     "epsilon_schedule",
     "figar_value",
+    "interquartile_mean",
     "masked_mean",
     "n_step_return",
+    "probability_of_improvement",
     "q_update",
     "skip_transitions",
     "soft_update",

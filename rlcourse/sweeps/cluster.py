@@ -54,7 +54,7 @@ def run_on_dask(jobs: list[Job], scheduler: Any) -> Outcomes:
         if not client.nthreads():
             print("The scheduler has no workers yet. Waiting for them.", flush=True)
         sent = {client.submit(_work, cloudpickle.dumps(job), pure=False): job for job in jobs}
-        for future in distributed.as_completed(sent):
+        for future in distributed.as_completed(list(sent), loop=client.loop):
             job, failure = sent.pop(future), None
             try:
                 _keep(job, future.result())

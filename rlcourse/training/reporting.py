@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
@@ -22,6 +23,17 @@ class _Console(logging.Handler):
         tqdm.write(self.format(record))  # keeps clear of the progress bar
 
 
+class _LogFile(logging.FileHandler):
+    """On a full disk the tables stop the run, with a message. This would only add tracebacks."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        pass
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
+
+
 def _row_is_due(training: Training) -> bool:
     clock, settings = training.clock, training.config.loop
     by_episodes = training.player.game_over and is_due(clock.episode, settings.log_every_episodes)
@@ -37,7 +49,7 @@ class Log(Callback):
         self.logger.addHandler(_Console(config.loop.log_level.upper()))
 
     def on_start(self, training: Training) -> None:
-        file = logging.FileHandler(self.folder.log, encoding="utf-8")
+        file = _LogFile(self.folder.log, encoding="utf-8")
         file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         self.logger.addHandler(file)
         self.evaluations = len(training.tables.evaluations)

@@ -18,20 +18,28 @@ from rlcourse.errors import UsageError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Write to the path that this yields; it takes the place of `path` once it is on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
+def writing(path: Path) -> Iterator[None]:
+    """Explains a write that fails."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        yield
     except (OSError, SafetensorError) as error:
         raise UsageError(
             f"Could not write {path}: {error}. Any earlier version of it is unharmed. "
             "Check the disk's free space and the folder's permissions."
         ) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Write to the path that this yields; it takes the place of `path` once it is on the disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         if partial.exists():
             partial.unlink()
@@ -117,7 +125,7 @@ class WeightsWithin(TorchFunctionMode):
             self.left -= 4 * math.prod(args if isinstance(args[0], int) else args[0])
             if self.left < 0:
                 raise UsageError(
-                    f"{self.path} does not fit this run's agent: run.json describes more weights "
+                    f"{self.path} is damaged or does not fit: run.json describes more weights "
                     "than it holds. Restore both from a copy."
                 )
         return function(*args, **(kwargs or {}))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.training.storage import replacing
+from rlcourse.training.storage import replacing, writing
 
 STAMP = ("step", "episode", "seconds")
 
@@ -50,7 +50,7 @@ class Table:
         if added or not count:
             self.write()
         else:
-            with self.path.open("a", newline="", encoding="utf-8") as file:
+            with writing(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
                 file.write(self._line(count))
 
     def keep_until(self, step: int) -> None:

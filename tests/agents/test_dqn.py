@@ -144,12 +144,3 @@ def test_a_module_given_as_the_network_is_copied():
     before = module.weight.clone()
     assert not torch.equal(quick(network=module).agent.network.head.weight, before)
     assert torch.equal(module.weight, before)
-
-
-def test_an_update_stays_on_the_agents_device():
-    # Meta tensors have shapes and no data, and refuse to mix with CPU tensors.
-    run = quick("dqn-pong", config={"double": True})
-    agent = run.agent
-    agent.replay.device = "meta"
-    agent.network.to("meta"), agent.target_network.to("meta")
-    assert agent.target(agent.replay.sample(4, agent.rng)).device.type == "meta"

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import mannwhitneyu, trim_mean
 
 import rlcourse as rl
 from rlcourse import rules
@@ -39,6 +40,8 @@ RIGHT = {
         for j in range(1, planned - i + 1)
         if i + j == len(r) or (d and i + j > len(r))
     ],
+    "interquartile_mean": lambda x: trim_mean(x, 0.25),
+    "probability_of_improvement": lambda a, b: mannwhitneyu(a, b).statistic / len(a) / len(b),
     "figar_value": lambda x, q: (x.exp() * q).sum(1) / x.exp().sum(1),
 }
 

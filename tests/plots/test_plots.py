@@ -60,6 +60,7 @@ def neighbours(_):
         lambda _: plots.key_map(quick("nec-cartpole", 90, {"snapshot_every": 45})),
         lambda _: plots.critic_explorer(quick("ddpg-pendulum", 30, {"snapshot_every": 10})),
         lambda _: plots.skip_graph(),
+        lambda _: plots.resampled_seeds({"a": [1, 5, 2, 9], "b": [4, 3, 8, 7, 6]}),
         lambda _: plots.hold_explorer(quick("figar-pendulum", 24).play(steps=9)),
         lambda _: plots.hold_explorer(quick("temporl-ddpg-pendulum", 24).play(steps=9)),
         lookup_explorer,

@@ -217,7 +217,7 @@ def test_a_damaged_folder_names_the_file(file, text, message):
 def test_weights_from_another_run_are_refused():
     other = quick(steps=1, config={"hidden": [5]})
     shutil.copy(other.folder / "agent.safetensors", quick(steps=1, out="run").folder)
-    with pytest.raises(rl.UsageError, match=r"agent.safetensors does not fit"):
+    with pytest.raises(rl.UsageError, match=r"agent.safetensors .*does not fit"):
         rl.load("run").evaluate()
 
 
@@ -240,3 +240,45 @@ def test_nested_state_survives_a_round_trip(tmp_path):
     loaded = storage.load_state(tmp_path / "state")
     assert same(loaded, state)
     assert (type(loaded["a"]), type(loaded["a"][2][0])) == (tuple, np.ndarray)
+
+
+@pytest.mark.parametrize(
+    ("preset", "change", "message"),
+    [
+        ("dqn-cartpole", {"hidden": [10**6, 10**6]}, "more weights than it holds"),
+        ("mfec-mspacman", {"key_size": 10**8}, "more weights than it holds"),
+        ("dqn-pong", {"screen_size": 10**6}, "run.json.*recorded shape"),
+        ("dqn-cartpole", {"replay_size": 10**13}, "GB.*Lower replay_size"),
+        ("dqn-cartpole", {"env": "planted:CartPole-v1"}, "There is no task"),
+    ],
+)
+def test_a_record_cannot_make_us_allocate_or_import(preset, change, message, tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("raise SystemError")
+    monkeypatch.syspath_prepend(tmp_path)
+    path = quick(preset, 1, out="run").folder / "run.json"
+    record = json.loads(path.read_text())
+    path.write_text(json.dumps(record | {"config": record["config"] | change}))
+    with pytest.raises(rl.UsageError, match=message):
+        rl.load("run").evaluate(steps=1), rl.load("run").resume(5)
+
+
+@pytest.mark.parametrize("preset", ["dqn-cartpole", "mfec-mspacman"])
+def test_an_observation_that_is_not_finite_stops_the_run_before_it_is_stored(preset):
+    class Exploding(Counter):
+        def step(self, action):
+            observation, *rest = super().step(action)
+            return observation * (np.inf if self.time == 27 else 1), *rest
+
+    with pytest.raises(rl.UsageError, match=r"observation became nan or infinite at step 27"):
+        quick(preset, env=lambda: Exploding(99), out="run", config={"checkpoint_every": 25})
+    assert checkpoint(rl.load("run"))["step"] == 25
+
+
+def test_weights_that_a_finite_loss_ruined_are_never_saved():
+    def ruin(training):
+        if training.clock.step == 49:
+            training.agent.network.head[0].weight.data.fill_(np.nan)
+
+    with pytest.raises(rl.UsageError, match=r"head.0.weight' became nan at step 50"):
+        quick(out="run", config={"checkpoint_every": 25}, callbacks=[EveryStep(ruin)])
+    assert rl.load("run").step == checkpoint(rl.load("run"))["step"] == 25

@@ -1,14 +1,9 @@
-"""The `rlcourse` command."""
+"""The commands that train and evaluate."""
 
-import ast
-import io
 import itertools
 import json
-import re
 import sys
-import tomllib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -17,50 +12,21 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rlcourse import api, doctor, presets, sweeps
+from rlcourse import api, presets, sweeps
+from rlcourse.cli.options import (
+    Device,
+    Episodes,
+    Settings,
+    Steps,
+    Task,
+    number,
+    parse_seeds,
+    parse_settings,
+    parse_variations,
+)
 from rlcourse.errors import UsageError
 from rlcourse.training.config import Config
 from rlcourse.training.run import Run
-
-app = typer.Typer(
-    help="Train and evaluate the course's agents.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-
-def parse_value(text: str) -> Any:
-    """A value as people type it: in TOML, in Python, or as bare text."""
-    with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(f"value = {text}")["value"]
-    with suppress(ValueError, SyntaxError):
-        return ast.literal_eval(text.strip())
-    return text.strip()
-
-
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    config = {}
-    for setting in settings or []:
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise UsageError(f"--set takes KEY=VALUE, such as --set lr=0.001, not '{setting}'.")
-        config[key] = parse_value(value)
-    return config
-
-
-def _number(help: str) -> Any:
-    return Option(parser=lambda text: parse_value(str(text)), metavar="N", help=help)
-
-
-Steps = Annotated[Any, _number("The total budget in steps.")]
-Episodes = Annotated[Any, _number("The total budget in episodes.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Task = Annotated[str | None, Option(metavar="ID", help="Another task, such as Acrobot-v1.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a config key; repeatable.")
-]
 
 
 def _report(training: Callable[[], Run]) -> None:
@@ -75,7 +41,6 @@ def _report(training: Callable[[], Run]) -> None:
     print(f"Saved in {run.folder}")
 
 
-@app.command()
 def train(
     preset: Annotated[str, Argument(metavar="PRESET_OR_FILE")],
     env: Task = None,
@@ -105,7 +70,6 @@ def train(
     )
 
 
-@app.command()
 def resume(
     folder: Annotated[Path, Argument(metavar="DIR")],
     steps: Steps = None,
@@ -116,13 +80,12 @@ def resume(
     _report(lambda: api.load(folder, device=device).resume(steps, episodes=episodes))
 
 
-@app.command()
 def evaluate(
     folder: Annotated[Path | None, Argument(metavar="[DIR]")] = None,
     pretrained: Annotated[str | None, Option(metavar="NAME", help="A shipped agent.")] = None,
     best: Annotated[bool, Option("--best", help="The run's best agent, not its latest.")] = False,
-    episodes: Annotated[Any, _number("Games to play; 10 by default.")] = None,
-    steps: Annotated[Any, _number("Steps to play, instead.")] = None,
+    episodes: Annotated[Any, number("Games to play; 10 by default.")] = None,
+    steps: Annotated[Any, number("Steps to play, instead.")] = None,
     seed: Annotated[int, Option(help="The games' seed.")] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film it to an MP4 file.")] = None,
@@ -146,31 +109,6 @@ def evaluate(
     print(json.dumps(lists) if as_json else result)
 
 
-def parse_seeds(text: str) -> list[int]:
-    seeds: list[int] = []
-    for part in filter(None, re.split(r"[,;\s]+", re.sub(r"\s*(-|–|\.\.)\s*", "-", text))):
-        ends = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
-        if not ends or not 0 <= int(ends[2] or ends[1]) - int(ends[1]) < 100_000:
-            raise UsageError(
-                f"--seeds takes numbers and ranges, such as 0-9 or 1,4,7, not '{text}'."
-            )
-        seeds += range(int(ends[1]), int(ends[2] or ends[1]) + 1)
-    return seeds
-
-
-def parse_variations(variations: list[str] | None) -> list[dict[str, Any]]:
-    """Every combination of the values."""
-    choices = {}
-    for variation in variations or []:
-        key, _, text = variation.partition("=")
-        values = parse_value(f"[{text}]")
-        if not text.strip():
-            raise UsageError(f"--vary takes KEY=A,B, such as --vary n_step=1,3, not '{variation}'.")
-        choices[key] = values if isinstance(values, list) else [*map(parse_value, text.split(","))]
-    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
-
-
-@app.command()
 def sweep(
     names: Annotated[list[str], Argument(metavar="PRESET_OR_FILE...")],
     seeds: Annotated[str, Option(help="Numbers and ranges, such as 0-9 or 1,4,7.")],
@@ -206,7 +144,6 @@ def sweep(
     print(f"Saved in {out}")
 
 
-@app.command("presets")
 def show_presets(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
     """List the presets, or print one as a file that `train` accepts."""
     if name:
@@ -214,21 +151,3 @@ def show_presets(name: Annotated[str | None, Argument(metavar="[NAME]")] = None)
         return
     for preset, description in presets.descriptions().items():
         print(f"{preset:<24} {description}")
-
-
-@app.command("doctor")
-def run_doctor() -> None:
-    """Check that this machine can run the course."""
-    if not doctor.doctor():
-        raise typer.Exit(1)
-
-
-def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8")  # redirected output on Windows cannot hold ε
-    try:
-        app(prog_name="rlcourse")
-    except UsageError as error:
-        print(f"rlcourse: {error}", file=sys.stderr)
-        sys.exit(2)

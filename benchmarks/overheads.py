@@ -1,0 +1,61 @@
+"""What the live curve costs a run, and what a second core gives a sweep.
+
+python benchmarks/overheads.py [live] [sweep]
+"""
+
+import sys
+import time
+from statistics import median
+
+import nbformat
+from nbclient import NotebookClient
+
+import rlcourse as rl
+
+PAIRS = 3
+# The curve is timed in a real kernel, from inside the run: two runs differ by more than it costs.
+IN_A_KERNEL = """
+import time, rlcourse as rl
+from rlcourse.plots.live import LiveCurve
+
+def timed(method):
+    def call(*arguments):
+        started = time.perf_counter()
+        method(*arguments)
+        spent.append(time.perf_counter() - started)
+    return call
+
+for name in ("on_start", "on_step", "on_end"):
+    setattr(LiveCurve, name, timed(getattr(LiveCurve, name)))
+for seed in range(PAIRS):
+    spent, started = [], time.perf_counter()
+    rl.train("dqn-cartpole", seed=seed, device="cpu")
+    print(sum(spent) / (time.perf_counter() - started))
+"""
+
+
+def live() -> None:
+    cell = nbformat.v4.new_code_cell(IN_A_KERNEL.replace("PAIRS", str(PAIRS)))
+    NotebookClient(nbformat.v4.new_notebook(cells=[cell]), kernel_name="python3").execute()
+    shares = [float(line) for output in cell.outputs for line in output.get("text", "").split()]
+    print("The live curve's share of a run:", ", ".join(f"{share:.1%}" for share in shares))
+
+
+def sweep() -> None:
+    ratios = []
+    for _ in range(PAIRS):
+        seconds, results = [], []
+        for workers in (1, 2):
+            started = time.perf_counter()
+            runs = rl.sweep("dqn-cartpole", range(6), workers=workers, device="cpu", progress=False)
+            seconds.append(time.perf_counter() - started)
+            results.append([run.episodes["return"].tolist() for run in runs["dqn-cartpole"]])
+        ratios.append(seconds[0] / seconds[1])
+        verdict = "the same" if results[0] == results[1] else "DIFFERENT"
+        print(f"One worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s, with {verdict} results")
+    print(f"Median ratio {median(ratios):.2f}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("live", "sweep"):
+        {"live": live, "sweep": sweep}[part]()

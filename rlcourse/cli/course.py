@@ -1,0 +1,87 @@
+"""The commands for taking and teaching the course."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from rlcourse import doctor
+from rlcourse.lab import copy_lessons, open_lab
+
+Seconds = Annotated[float, Option(min=0.1, help="The longest that one cell may run.")]
+Memory = Annotated[float, Option(min=0.1, metavar="GB", help="The most that a notebook may use.")]
+
+
+def lab(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("rlcourse-lessons"),
+    copy_only: Annotated[bool, Option("--copy-only", help="Do not start JupyterLab.")] = False,
+) -> None:
+    """Copy the lessons that DIR lacks into it, and open JupyterLab, with any further options."""
+    options = context.args
+    if str(folder).startswith("-"):
+        folder, options = Path("rlcourse-lessons"), [str(folder), *options]
+    copied, kept = copy_lessons(folder.expanduser())
+    print(f"Copied {len(copied)} lessons into {folder}.", flush=True)
+    if kept:
+        print(f"Kept your {len(kept)}. For a fresh copy of one, rename it and run this again.")
+    if not copy_only:
+        raise typer.Exit(open_lab(folder.expanduser(), options))
+
+
+def run_doctor() -> None:
+    """Check that this machine can run the course."""
+    if not doctor.doctor():
+        raise typer.Exit(1)
+
+
+def release(
+    masters: Annotated[list[Path], Argument(metavar="MASTER...", help="Notebooks, or folders.")],
+    out: Annotated[Path, Option(help="A folder, or a name that ends in .zip.")],
+) -> None:
+    """Write assignments for students, without solutions, hidden tests or outputs."""
+    from rlcourse.grading.release import release
+
+    print(f"Wrote {', '.join(release(masters, out))} to {out}")
+
+
+def check(notebook: Path, seconds: Seconds = 30, memory: Memory = 2) -> None:
+    """Run your saved assignment in a fresh kernel, as the grader will, but for hidden tests."""
+    from rlcourse.grading import kernel, marking
+
+    if not marking.check(notebook, kernel.Limits(seconds, memory)):
+        raise typer.Exit(1)
+
+
+def grade(
+    master: Path,
+    submissions: Annotated[Path, Argument(help="A folder, or a zip from Canvas or Moodle.")],
+    out: Annotated[Path, Option(help="The folder for this assignment's marks.")],
+    roster: Annotated[Path | None, Option(help="A CSV file with ids and names.")] = None,
+    student: Annotated[
+        list[str] | None, Option(metavar="ID", help="Grade only this one, again; repeatable.")
+    ] = None,
+    seconds: Seconds = 30,
+    memory: Memory = 2,
+    workers: Annotated[int | None, Option(min=1, help="Notebooks to run at once.")] = None,
+) -> None:
+    """Grade what is new or changed, and write grades.csv and feedback. Runs students' code."""
+    from rlcourse.grading import batch, kernel
+
+    limits = kernel.Limits(seconds, memory)
+    try:
+        rows = batch.grade(master, submissions, out, roster, student or (), limits, workers)
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    for row in rows:
+        if row["status"] not in ("complete", "to mark"):
+            print(f"{row['name']}: {row['status']}")
+    print(f"Wrote {len(rows)} rows to {out / 'grades.csv'}, and feedback to {out / 'feedback'}")
+    if waiting := sum(row["status"].startswith("to mark") for row in rows):
+        print(
+            f"{waiting} written answers are unmarked. Run `jupyter lab` in {out}, mark them under "
+            "Nbgrader > Formgrader > Manual Grading, and run this command again."
+        )

@@ -1,0 +1,68 @@
+"""Options that commands share, and values as people type them."""
+
+import ast
+import itertools
+import re
+import tomllib
+from contextlib import suppress
+from typing import Annotated, Any
+
+from typer import Option
+
+from rlcourse.errors import UsageError
+
+
+def parse_value(text: str) -> Any:
+    """A value as people type it: in TOML, in Python, or as bare text."""
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text.strip())
+    return text.strip()
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    config = {}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, such as --set lr=0.001, not '{setting}'.")
+        config[key] = parse_value(value)
+    return config
+
+
+def number(help: str) -> Any:
+    return Option(parser=lambda text: parse_value(str(text)), metavar="N", help=help)
+
+
+Steps = Annotated[Any, number("The total budget in steps.")]
+Episodes = Annotated[Any, number("The total budget in episodes.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Task = Annotated[str | None, Option(metavar="ID", help="Another task, such as Acrobot-v1.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a config key; repeatable.")
+]
+
+
+def parse_seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in filter(None, re.split(r"[,;\s]+", re.sub(r"\s*(-|–|\.\.)\s*", "-", text))):
+        ends = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
+        if not ends or not 0 <= int(ends[2] or ends[1]) - int(ends[1]) < 100_000:
+            raise UsageError(
+                f"--seeds takes numbers and ranges, such as 0-9 or 1,4,7, not '{text}'."
+            )
+        seeds += range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+    return seeds
+
+
+def parse_variations(variations: list[str] | None) -> list[dict[str, Any]]:
+    """Every combination of the values."""
+    choices = {}
+    for variation in variations or []:
+        key, _, text = variation.partition("=")
+        values = parse_value(f"[{text}]")
+        if not text.strip():
+            raise UsageError(f"--vary takes KEY=A,B, such as --vary n_step=1,3, not '{variation}'.")
+        choices[key] = values if isinstance(values, list) else [*map(parse_value, text.split(","))]
+    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]

@@ -1,0 +1,1 @@
+"""Assignments: `release` for teachers, `check` for students, and `grade`. See docs/teaching.md."""

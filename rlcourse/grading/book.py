@@ -1,0 +1,144 @@
+"""A grading folder: nbgrader's layout and gradebook, so that its formgrader opens it."""
+
+import copy
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from pydantic import BaseModel, ValidationError
+
+from rlcourse.errors import UsageError
+from rlcourse.grading import cells
+from rlcourse.grading.release import Master
+from rlcourse.training.storage import replacing
+
+FORMAT = 1
+CONFIG = """\
+import os
+
+c = get_config()
+c.CourseDirectory.root = os.path.dirname(os.path.abspath(__file__))
+"""
+
+
+class Result(BaseModel):
+    """What the gradebook has no place for. One is kept for each student, as results/KEY.json."""
+
+    format: int = FORMAT
+    id: str
+    name: str
+    digest: str = ""  # of the files, master and limits that gave this result
+    problem: str = ""  # why nothing could be graded
+    file: str = ""
+    failures: dict[str, str] = {}
+    troubles: list[str] = []
+    notes: list[str] = []
+    answers: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id)
+
+
+def key_of(id_: str) -> str:
+    """The id itself if it makes a safe file name, and else a name that no other id gets."""
+    plain = re.sub(r"[^\w-]+", "_", id_.casefold()).strip("_")[:40]
+    if plain == id_.casefold():
+        return plain
+    return f"{plain}-{hashlib.sha256(id_.casefold().encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding=encoding, errors="replace", newline="")
+
+
+class Book:
+    def __init__(self, folder: Path, master: Master) -> None:
+        from nbgrader.api import Gradebook
+
+        self.folder, self.master, self.name = folder, master, master.name
+        url = f"sqlite:///{folder / 'gradebook.db'}"
+        if not (folder / "nbgrader_config.py").exists():
+            if any(not entry.name.startswith(".") for entry in folder.iterdir()):
+                raise UsageError(f"{folder} is in use. Choose a new or empty folder for the marks.")
+            write_text(folder / "nbgrader_config.py", CONFIG)
+        self.gradebook: Any = Gradebook(url)
+        try:
+            self._register(url)
+        except BaseException:
+            self.close()
+            raise
+
+    def _register(self, url: str) -> None:
+        from nbgrader.preprocessors import SaveCells
+
+        if others := {each.name for each in self.gradebook.assignments} - {self.name}:
+            raise UsageError(
+                f"{self.folder} holds the marks of {min(others)}. Choose another folder."
+            )
+        self.gradebook.update_or_create_assignment(self.name)
+        where = {"nbgrader": {"notebook": self.name, "assignment": self.name, "db_url": url}}
+        try:
+            SaveCells().preprocess(cells.as_notebook(copy.deepcopy(self.master.released)), where)
+        except RuntimeError:
+            raise UsageError(
+                f"The master has gained or lost cells since {self.folder} was first graded. Its "
+                "tests and points may change, but for new cells choose another folder."
+            ) from None
+        self.gradebook.db.expire_all()
+        self._write("source", self.master.released)
+
+    def close(self) -> None:
+        self.gradebook.close()
+
+    def results(self) -> dict[str, Result]:
+        results = {}
+        for path in sorted(self.folder.glob("results/*.json")):
+            try:
+                results[path.stem] = Result.model_validate_json(path.read_bytes())
+            except ValidationError:
+                raise UsageError(f"{path} is damaged. Delete it, and grade again.") from None
+            if results[path.stem].format > FORMAT:
+                raise UsageError(f"{path} is from a newer rlcourse. Upgrade rlcourse.")
+        return results
+
+    def keep(self, result: Result, notebook: list[NotebookNode]) -> None:
+        """Sets the automatic marks. What a marker gave is never touched."""
+        if not result.problem:
+            self.gradebook.update_or_create_student(result.key, last_name=result.name[:128])
+            with self.gradebook.db.no_autoflush:  # or SQLAlchemy warns about nbgrader's order
+                self.gradebook.update_or_create_submission(self.name, result.key)
+            for name, cell in self.master.questions.items():
+                grade = self.grade(result, name)
+                if cells.is_test(cell):
+                    grade.auto_score = 0 if name in result.failures else cells.points_of(cell)
+                grade.needs_manual_grade = grade.auto_score is None and grade.manual_score is None
+            self.gradebook.db.commit()
+            for stage in ("submitted", "autograded"):
+                self._write(f"{stage}/{result.key}", notebook)
+        self.note(result)
+
+    def note(self, result: Result) -> None:
+        write_text(self.folder / "results" / f"{result.key}.json", result.model_dump_json(indent=1))
+
+    def grade(self, result: Result, question: str) -> Any:
+        return self.gradebook.find_grade(question, self.name, self.name, result.key)
+
+    def marks(self, result: Result) -> dict[str, float | None]:
+        """By question; None until a written answer is marked."""
+        grades = {name: self.grade(result, name) for name in self.master.questions}
+        return {
+            name: None if grade.auto_score is None and grade.manual_score is None else grade.score
+            for name, grade in grades.items()
+        }
+
+    def comment(self, result: Result, answer: str) -> str:
+        return self.gradebook.find_comment(answer, self.name, self.name, result.key).comment or ""
+
+    def _write(self, stage: str, notebook: list[NotebookNode]) -> None:
+        text = nbformat.v4.writes(cells.as_notebook(notebook))
+        write_text(self.folder / stage / self.name / f"{self.name}.ipynb", text)

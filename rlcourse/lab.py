@@ -1,0 +1,37 @@
+"""Gives a learner who installed the package a copy of the lessons to work in."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from rlcourse.errors import UsageError
+from rlcourse.training.storage import replacing
+
+_PACKAGE = Path(__file__).parent
+LESSONS = _PACKAGE / "lessons" if (_PACKAGE / "lessons").is_dir() else _PACKAGE.parent / "notebooks"
+
+
+def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of the lessons that were copied, and of those that were there already."""
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file. Name a folder for the lessons.")
+    copied, kept = list[str](), list[str]()
+    for lesson in sorted(LESSONS.glob("[0-9][0-9]_*.ipynb")):
+        if os.path.lexists(folder / lesson.name):
+            kept.append(lesson.name)
+            continue
+        with replacing(folder / lesson.name) as path:
+            path.write_bytes(lesson.read_bytes())
+        copied.append(lesson.name)
+    return copied, kept
+
+
+def open_lab(folder: Path, options: list[str]) -> int:
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
+        options = ["--allow-root", *options]
+    # Ctrl-C reaches JupyterLab too, which asks before it shuts down.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    start = "--LabApp.default_url=/lab/tree/00_start_here.ipynb"
+    return subprocess.call([sys.executable, "-m", "jupyterlab", start, *options], cwd=folder)

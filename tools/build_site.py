@@ -1,0 +1,53 @@
+"""Builds the manual and the saved lessons into a static site. Runs no lesson, and needs no network.
+
+python tools/build_site.py [FOLDER]
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from sphinx.cmd.build import build_main
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = "installing", "using", "reference", "run-folder", "teaching", "results", "performance"
+MORE_PAGES = "troubleshooting", "architecture", "contributing"
+CONF = """
+project, html_title, html_theme = "rlcourse", "rlcourse", "furo"
+html_show_copyright = False
+extensions = ["myst_nb"]
+myst_enable_extensions, myst_heading_anchors = ["dollarmath"], 3
+nb_execution_mode = "off"
+"""
+
+
+def contents(caption: str, pages: list[str]) -> str:
+    return f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n" + "\n".join(pages) + "\n```\n"
+
+
+def build(out: Path) -> int:
+    lessons = sorted(ROOT.glob("notebooks/[0-9][0-9]_*.ipynb"))  # and never a master
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "source")
+        shutil.copytree(ROOT / "docs", source / "docs")
+        shutil.copy(ROOT / "LICENSE", source)
+        (source / "notebooks").mkdir()
+        for lesson in lessons:
+            shutil.copy(lesson, source / "notebooks")
+        index = (ROOT / "README.md").read_text(encoding="utf-8")
+        index += contents("Lessons", [f"notebooks/{lesson.stem}" for lesson in lessons])
+        index += contents("Manual", [f"docs/{page}" for page in (*PAGES, *MORE_PAGES)])
+        (source / "index.md").write_text(index, encoding="utf-8")
+        (source / "conf.py").write_text(CONF)
+        html = Path(scratch, "html")
+        status = build_main(["-qW", "-d", f"{scratch}/doctrees", str(source), str(html)])
+        shutil.copytree(html, out, dirs_exist_ok=True)
+    return status
+
+
+if __name__ == "__main__":
+    site = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "site"
+    if failed := build(site):
+        sys.exit(failed)
+    print(f"Open {site / 'index.html'}")
