@@ -2,20 +2,21 @@ import json
 import sys
 
 import pytest
+from classwork import tiny_master
 
 import rlcourse as rl
-from rlcourse import cli, doctor, presets
+from rlcourse import cli, doctor, lab, presets
 
 
 @pytest.fixture
 def command(monkeypatch, capsys):
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, stream=None):
         monkeypatch.setattr(sys, "argv", ["rlcourse", *arguments])
         with pytest.raises(SystemExit) as end:
             cli.main()
         out, err = capsys.readouterr()
         assert end.value.code == status, err
-        return err if status else out
+        return err if status and stream != "out" else out
 
     return run
 
@@ -100,3 +101,11 @@ def test_transfer(command):
     assert first.agent.network.head[3].weight.equal(second.agent.network.head[3].weight)
     assert "--init RUN" in command("train", "dqn-harvest", "--freeze", "1", status=2)
     assert "does not exist" in command("train", "dqn-harvest", "--init", "nowhere", status=2)
+
+
+def test_release_check_and_grade(command, tmp_path):
+    command("release", str(tiny_master(tmp_path)), "--out", "class é/ada")
+    assert "Not answered" in command("check", "class é/ada/tiny.ipynb", status=1, stream="out")
+    said = command("grade", "tiny.ipynb", "class é", "--out", "marks", "--seconds", "60")
+    assert "ada: to mark; the notebook is blank" in said
+    assert "no assignment" in command("release", str(lab.LESSONS), "--out", "x", status=2)

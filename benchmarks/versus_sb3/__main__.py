@@ -1,6 +1,7 @@
 """Runs the course and Stable-Baselines3 in turn, and prints how they compare.
 
-python -m benchmarks.versus_sb3 [steps] [memory] [cartpole] [pong] [--pairs N] [--seeds A B]
+python -m benchmarks.versus_sb3 [steps] [memory] [cartpole] [pong] [--works NAME ...]
+                                [--pairs N] [--seeds A B]
 
 It needs the bench extra, and Linux or macOS. Close other programs first.
 """

@@ -1,5 +1,6 @@
 """An update as a CUDA graph: recorded once, and then replayed with one launch and no Python."""
 
+import gc
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -38,13 +39,15 @@ class Captured:
     def _on_the_side(self, batch: Any) -> dict[str, Tensor]:
         main = torch.cuda.current_stream(self.device)
         self.stream.wait_stream(main)
-        with torch.cuda.stream(self.stream):
+        with torch.cuda.stream(self.stream), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*capturable=True")  # it is about to be captured
             metrics = self.update(batch)
         main.wait_stream(self.stream)
         return metrics
 
     def _record(self, batch: Any) -> None:
         """Recording runs nothing, so the weights are as they were, also if it fails."""
+        gc.collect()  # an earlier run's graph must not be freed in mid-recording
         self.batch = type(batch)(*(tensor.clone() for tensor in batch))
         graph, main = torch.cuda.CUDAGraph(), torch.cuda.current_stream(self.device)
         try:

@@ -66,6 +66,8 @@ class DQN(Agent):
     def setup(self) -> None:
         self.actions = count_actions(self)
         self.network = self.build_network().to(self.device).eval()
+        if type(self) is DQN and not self.own_network:
+            self.network.has_modes = False
         freeze_convolutions(self.network, self.config.freeze)
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
         self.epsilon = self.epsilon_at(0)

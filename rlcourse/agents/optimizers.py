@@ -1,5 +1,6 @@
 """DeepMind's RMSprop, and torch's Adam and clipping with less Python around them."""
 
+import math
 from typing import Any
 
 import torch
@@ -43,9 +44,14 @@ def clip_gradients(parameters: list[nn.Parameter], longest: float, may_wait: boo
     """torch's clip_grad_norm_, bit for bit, in a third of the time."""
     reached = [each for each in parameters if each.grad is not None]
     gradients: list[Any] = [each.grad for each in reached]
-    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-    if may_wait and norm.is_cpu and norm.item() + 1e-6 < 0.99 * longest:
+    norms = torch._foreach_norm(gradients)
+    if (
+        may_wait
+        and norms[0].is_cpu
+        and math.hypot(*map(Tensor.item, norms)) + 1e-6 < 0.99 * longest
+    ):
         return
+    norm = torch.linalg.vector_norm(torch.stack(norms))
     scaled = torch._foreach_mul(gradients, (longest / (norm + 1e-6)).clamp(max=1))
     for parameter, gradient in zip(reached, scaled, strict=True):
         parameter.grad = gradient

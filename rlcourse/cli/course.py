@@ -1,6 +1,5 @@
 """The commands for taking and teaching the course."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from rlcourse import doctor
+from rlcourse.cli.options import resumable
 from rlcourse.lab import copy_lessons, open_lab
 
 Seconds = Annotated[float, Option(min=0.1, help="The longest that one cell may run.")]
@@ -71,11 +71,8 @@ def grade(
     from rlcourse.grading import batch, kernel
 
     limits = kernel.Limits(seconds, memory)
-    try:
+    with resumable():
         rows = batch.grade(master, submissions, out, roster, student or (), limits, workers)
-    except KeyboardInterrupt:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
-        raise typer.Exit(130) from None
     for row in rows:
         if row["status"] not in ("complete", "to mark"):
             print(f"{row['name']}: {row['status']}")

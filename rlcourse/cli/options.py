@@ -3,11 +3,13 @@
 import ast
 import itertools
 import re
+import sys
 import tomllib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from rlcourse.errors import UsageError
 
@@ -66,3 +68,12 @@ def parse_variations(variations: list[str] | None) -> list[dict[str, Any]]:
             raise UsageError(f"--vary takes KEY=A,B, such as --vary n_step=1,3, not '{variation}'.")
         choices[key] = values if isinstance(values, list) else [*map(parse_value, text.split(","))]
     return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        raise Exit(130) from None

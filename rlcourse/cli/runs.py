@@ -23,6 +23,7 @@ from rlcourse.cli.options import (
     parse_seeds,
     parse_settings,
     parse_variations,
+    resumable,
 )
 from rlcourse.errors import UsageError
 from rlcourse.training.config import Config
@@ -131,13 +132,10 @@ def sweep(
         if label in arms:
             raise UsageError(f"'{label}' comes up twice. Leave one out, or rename its file.")
         arms[label] = {"preset": name, "config": parse_settings(settings) | varied, **shared}
-    try:
+    with resumable():
         groups = sweeps.sweep(
             arms, parse_seeds(seeds), out, workers=workers, scheduler=scheduler, device=device
         )
-    except KeyboardInterrupt:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
-        raise typer.Exit(130) from None
     for label, runs in groups.items():
         if returns := [run.evaluations["return"][-1] for run in runs if len(run.evaluations)]:
             print(f"{label}: mean {fmean(returns):.4g} of", ", ".join(f"{r:.4g}" for r in returns))

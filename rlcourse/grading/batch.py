@@ -16,7 +16,7 @@ from tqdm import tqdm
 from rlcourse.errors import UsageError, nearest
 from rlcourse.grading import cells
 from rlcourse.grading.book import Book, Result, key_of
-from rlcourse.grading.kernel import Limits
+from rlcourse.grading.kernel import USUAL_LIMITS, Limits
 from rlcourse.grading.marking import mark
 from rlcourse.grading.merging import merge
 from rlcourse.grading.release import Master
@@ -32,7 +32,7 @@ def grade(
     out: Path,
     roster_path: Path | None = None,
     students: Sequence[str] = (),
-    limits: Limits = Limits(),  # noqa: B008
+    limits: Limits = USUAL_LIMITS,
     workers: int | None = None,
 ) -> list[dict[str, str]]:
     """Grade what is new or changed, or else just `students`. Returns the rows of grades.csv."""
@@ -41,7 +41,7 @@ def grade(
         raise UsageError(f"{master_path} has no test cell, so there is nothing to grade. Add one.")
     if out.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"{out} lies among the submissions. Choose a folder outside {source}.")
-    submissions = _by_student(collect(source), roster)
+    submissions = _by_student(collect(source, master.name), roster, out)
     chosen = [_named(name, submissions, roster) for name in students]
     folder = Folder(out)
     with folder.locked(), closing(Book(folder.path, master)) as book:
@@ -64,15 +64,18 @@ def grade(
         return write_reports(book, roster)
 
 
-def _by_student(submissions: list[Submission], roster: list[Student]) -> list[Submission]:
-    """Joins those that the roster shows to be one student's, such as ada.ipynb and 1815.ipynb."""
+def _by_student(
+    submissions: list[Submission], roster: list[Student], out: Path
+) -> list[Submission]:
+    """Joins plain names that the roster shows to be one student's, such as ada and 1815."""
+
+    def is_new(each: Submission) -> bool:  # the id that has marks already must stay
+        return not (out / "results" / f"{key_of(each.id)}.json").exists()
+
     joined: dict[tuple[bool, str], Submission] = {}
-    for each in submissions:
-        student = find(each.id, each.name, roster)
-        first = joined.setdefault((not student, (student or each).id), each)
-        if first is not each and first.name == each.name:  # namesakes, with ids of their own
-            joined[True, each.id] = each
-        elif first is not each:
+    for each in sorted(submissions, key=is_new):
+        student = find(each.id, each.name, roster) if each.id == each.name else None
+        if (first := joined.setdefault((not student, (student or each).id), each)) is not each:
             first.files += each.files
     return list(joined.values())
 
@@ -155,9 +158,11 @@ def _keep(book: Book, result: Result, notebook: list[NotebookNode], old: Result 
             old.troubles = [*dict.fromkeys([*old.troubles, f"a later upload is {result.problem}"])]
             book.note(old)
             return
-        for name in book.master.questions.keys() & result.answers.keys():
-            warning = f"{name} has changed since it was marked"
-            changed = old.answers.get(name) != result.answers[name] or warning in old.notes
-            if changed and book.grade(old, name).manual_score is not None:
-                result.notes.append(warning)
+        for name, cell in book.master.questions.items():
+            warning = f"{name} was marked by hand before the answers changed"
+            basis = result.answers if cells.is_test(cell) else [name]
+            changed = any(old.answers.get(each) != result.answers.get(each) for each in basis)
+            by_hand = book.grade(old, name).manual_score is not None
+            if by_hand and (changed or warning in old.troubles):
+                result.troubles.append(warning)
     book.keep(result, notebook)

@@ -130,11 +130,14 @@ class Book:
 
     def marks(self, result: Result) -> dict[str, float | None]:
         """By question; None until a written answer is marked."""
-        grades = {name: self.grade(result, name) for name in self.master.questions}
-        return {
-            name: None if grade.auto_score is None and grade.manual_score is None else grade.score
-            for name, grade in grades.items()
-        }
+        marks = {}
+        for name, cell in self.master.questions.items():
+            grade = self.grade(result, name)
+            given = grade.manual_score
+            if given is None and cells.is_test(cell):  # nbgrader's own runner may have rescored it
+                given = 0 if name in result.failures else cells.points_of(cell)
+            marks[name] = None if given is None else given + (grade.extra_credit or 0)
+        return marks
 
     def comment(self, result: Result, answer: str) -> str:
         return self.gradebook.find_comment(answer, self.name, self.name, result.key).comment or ""

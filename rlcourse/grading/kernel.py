@@ -14,14 +14,18 @@ import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
+from rlcourse.training.machine import ONE_THREAD
+
 MOST_OUTPUT, KEPT_OUTPUT = 20 * 10**6, 2_000  # characters in one cell
 START_SECONDS = 120
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 
 class Limits(NamedTuple):
     seconds: float = 30  # for each cell
     gigabytes: float = 2
+
+
+USUAL_LIMITS = Limits()
 
 
 class Outcome(NamedTuple):
@@ -55,7 +59,8 @@ class Kernel:
         )
         places = dict.fromkeys(("TMPDIR", "TEMP", "IPYTHONDIR"), str(root))
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.manager.start_kernel(cwd=root / "work", env=os.environ | ONE_THREAD | places, **silent)
+        environment = os.environ | ONE_THREAD | places | {"CUDA_VISIBLE_DEVICES": ""}
+        self.manager.start_kernel(cwd=root / "work", env=environment, **silent)
         self.process = psutil.Process(self.manager.provisioner.pid)
         self.client = self.manager.blocking_client()
         self.client.start_channels(hb=False)

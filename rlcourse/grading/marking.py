@@ -1,6 +1,7 @@
 """Runs a notebook's tests. A test passes if it raises nothing, whatever it prints or returns."""
 
 import ast
+import re
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from nbformat import NotebookNode, v4
 from rlcourse.errors import UsageError
 from rlcourse.grading import cells
 from rlcourse.grading.kernel import START_SECONDS, Halted, Kernel, Limits, Outcome
+
+INSTALLING = re.compile(r"^([ \t]*)[%!].*\b(pip3?|conda|mamba|uv|apt|apt-get)\b.*$", re.M)
 
 
 class Marks(NamedTuple):
@@ -92,10 +95,12 @@ def _test(session: _Session, cell: NotebookNode, marks: Marks) -> str:
 
 def _define(session: _Session, cell: NotebookNode, name: str, marks: Marks) -> str:
     given = bool(cells.name_of(cell)) and not cells.is_answer(cell)  # such as slow imports
-    outcome = session.run(cell.source, START_SECONDS if given else None)
-    session.so_far.append(cell.source)
+    code = INSTALLING.sub(r"\1pass", cell.source)  # it would change the grader's own packages
+    outcome = session.run(code, START_SECONDS if given else None)
+    session.so_far.append(code)
     if outcome.error not in ("", "NotImplementedError"):
-        marks.notes.append(f"{name} raised {outcome.error}: {outcome.message[:200]}")
+        remarks = marks.troubles if given else marks.notes
+        remarks.append(f"{name} raised {outcome.error}: {outcome.message[:200]}")
     return outcome.printed + (f"{outcome.error}: {outcome.message}" if outcome.error else "")
 
 

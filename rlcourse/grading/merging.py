@@ -60,7 +60,12 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
         raise ValueError(f"it is not the assignment {master.name}")
     copies, added, last = defaultdict(list), defaultdict(list), -1
     for cell, place in zip(theirs, places, strict=True):
-        if place is not None:
+        pasted_later = place is not None and place < last and bool(copies[place])
+        if pasted_later and cell.cell_type == "code":  # it runs where it stands, if at all
+            original, released = master.cells[place or 0], master.released[place or 0]
+            if not cells.is_test(original) and cell.source.strip() != released.source.strip():
+                added[last].append(_own(cell))
+        elif place is not None:
             copies[last := place].append(cell)
         elif cell.source.strip():
             added[last].append(_own(cell))
@@ -83,6 +88,9 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
                 _own(cell, v4.new_code_cell(metadata={"tags": ["experiment"]})) for cell in found
             ]
         else:
+            if changed and original.cell_type == "code" and not cells.is_test(original):
+                merged += map(_own, changed)  # such as an import that their answers need
+                notes.append(f"{name or 'a given cell'} was edited, and the original ran after it")
             merged.append(copy.deepcopy(original if cells.is_test(original) else released))
             if cells.is_test(original) and (changed or not found):
                 notes.append(

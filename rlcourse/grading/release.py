@@ -44,6 +44,14 @@ class Master:
             )
         if any("checksum" in cell.metadata.nbgrader for cell in self.questions.values()):
             raise UsageError(f"{path} is a student's copy, with no hidden tests. Give the master.")
+        for cell in self.cells:
+            if cell.metadata.get("nbgrader", {}).get("task"):
+                raise UsageError(f"{path} has a task cell. Make it a manually graded answer.")
+            if re.search(r"^[ \t]+.*BEGIN HIDDEN TESTS", cell.source, re.M):
+                raise UsageError(
+                    f"In {path}, the hidden tests of {cells.name_of(cell)} are indented. They run "
+                    "after the visible ones, so give them a loop or block of their own."
+                )
         self.released = self._strip()
 
     @property

@@ -2,11 +2,15 @@
 
 import csv
 import io
+import itertools
+import shutil
 from html import escape
+from pathlib import Path
 
 from rlcourse.grading import cells
 from rlcourse.grading.book import Book, Result, write_text
 from rlcourse.grading.roster import Student, find
+from rlcourse.training.storage import writing
 
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -53,6 +57,8 @@ def write_reports(book: Book, roster: list[Student]) -> list[dict[str, str]]:
         student, notes = listed.get(result.key), list(result.notes)
         if roster and result.key in listed and not student:
             notes.append("matches no one student on the roster")
+        if student and [*listed.values()].count(student) > 1:
+            result.troubles.append(f"one of several submissions for this student ({result.id})")
         marks = {} if result.problem else book.marks(result)
         row = {"id": (student or result).id, "name": (student or result).name}
         row |= {name: _number(marks[name]) if marks else "" for name in book.master.questions}
@@ -70,8 +76,20 @@ def write_reports(book: Book, roster: list[Student]) -> list[dict[str, str]]:
         writer.writerow(
             row[name] if name in book.master.questions else as_text(row[name]) for name in row
         )
-    write_text(book.folder / "grades.csv", table.getvalue(), "utf-8-sig")  # Excel needs the BOM
+    _write_table(book.folder, table.getvalue())
     return rows
+
+
+def _write_table(folder: Path, text: str) -> None:
+    path, ours = folder / "grades.csv", folder / "results" / "grades.csv"
+    if path.exists() and not (ours.exists() and ours.read_bytes() == path.read_bytes()):
+        names = (folder / f"grades-edited-{number}.csv" for number in itertools.count(1))
+        kept = next(name for name in names if not name.exists())
+        with writing(kept):
+            shutil.copyfile(path, kept)
+        print(f"Your edited table is kept as {kept.name}. Only marks from the formgrader count.")
+    for target in (path, ours):
+        write_text(target, text, "utf-8-sig")  # Excel needs the BOM
 
 
 def _feedback(book: Book, result: Result, row: dict[str, str], marks: dict) -> str:

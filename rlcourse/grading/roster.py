@@ -53,7 +53,7 @@ def _student(row: dict[str, str]) -> Student | None:
 
     ids = [re.sub(r"^participant\s*(?=\d+$)", "", id_, flags=re.I) for id_ in values(ID)]
     name = next(iter(values(FULL_NAME)), " ".join(values(FIRST_NAME)[:1] + values(LAST_NAME)[:1]))
-    if not (ids or name) or squash(name) == "pointspossible":  # a row that Canvas adds
+    if squash(name + "".join(ids)) in ("", "pointspossible"):  # Canvas adds the latter
         return None
     words = name.replace(",", " ").split()
     turns = {squash("".join(words[i:] + words[:i])) for i in range(len(words))}
@@ -77,11 +77,14 @@ def read_roster(path: Path) -> list[Student]:
 
 
 def find(id_: str, name: str, roster: list[Student]) -> Student | None:
-    """The one student whom a submission's id, or else its name, can mean."""
+    """The one student whom a submission can mean. A site's ids need not be the roster's."""
+    named = [student for student in roster if squash(name) in student.names]
+    if len(named) == 1 and name != id_:
+        return named[0]
     for candidates in (
         [student for student in roster if student.id.casefold() == id_.casefold()],
         [student for student in roster if squash(id_) in student.ids],
-        [student for student in roster if squash(name) in student.names],
+        named,
     ):
         if candidates:
             return candidates[0] if len(candidates) == 1 else None

@@ -80,7 +80,7 @@ def _in_folder(folder: Path) -> Iterator[File]:
             yield File(parts, path.stat().st_size, (int(path.stat().st_mtime),), path.read_bytes)
 
 
-def _open_export(path: Path) -> list[File]:
+def _open_export(path: Path, assignment: str) -> list[File]:
     try:
         archive = zipfile.ZipFile(path)
     except ZIP_ERRORS:
@@ -95,7 +95,10 @@ def _open_export(path: Path) -> list[File]:
         )
     files = list(_in_zip(archive))
     tops = {file.parts[0] if file.parts[1:] else "" for file in files}
-    if len(tops) == 1 and all(tops) and not MOODLE.fullmatch(min(tops)):  # a zipped folder
+    own_work = all(len(file.parts) == 2 and file.name.startswith(assignment) for file in files)
+    one_student = own_work and len({re.sub(r"\s*\(\d+\)", "", file.name) for file in files}) == 1
+    if len(tops) == 1 and all(tops) and not (one_student or MOODLE.fullmatch(min(tops))):
+        # A folder of submissions, zipped.
         return [file._replace(parts=file.parts[1:]) for file in files]
     return files
 
@@ -106,11 +109,11 @@ def _unpacked(file: File) -> list[File]:
         with suppress(ValueError, *ZIP_ERRORS):
             inner = _in_zip(zipfile.ZipFile(io.BytesIO(file.read())))
             notebooks = [each for each in inner if each.name.lower().endswith(".ipynb")]
-            return [each._replace(age=file.age) for each in notebooks[:20]] or [file]
+            return [each._replace(age=(*file.age, *each.age)) for each in notebooks[:20]] or [file]
     return [file]
 
 
-def collect(path: Path) -> list[Submission]:
+def collect(path: Path, assignment: str) -> list[Submission]:
     """A student is a folder or a file at the top, named plainly or as Canvas or Moodle does."""
     submissions: dict[str, Submission] = {}
 
@@ -118,9 +121,15 @@ def collect(path: Path) -> list[Submission]:
         plain = re.sub(r"\s*\(\d+\)$", "", Path(top).stem) if is_file else top
         named = MOODLE.fullmatch(top) or (CANVAS.fullmatch(top) if is_file else None)
         id_, name = (named["id"], named["name"]) if named else (plain, plain)
-        return submissions.setdefault(id_.casefold(), Submission(id_, name))
+        found = submissions.setdefault(id_.casefold(), Submission(id_, name))
+        if found.name.casefold() != name.casefold():
+            raise UsageError(
+                f"'{top}' seems to have the id {id_}, which is also {found.name}'s. "
+                "Put each student's files in a folder of their own."
+            )
+        return found
 
-    for file in _in_folder(path) if path.is_dir() else _open_export(path):
+    for file in _in_folder(path) if path.is_dir() else _open_export(path, assignment):
         top, is_file = file.parts[0], len(file.parts) == 1
         if is_file and (canvas := CANVAS.fullmatch(top)):  # its files are dated by the export
             file = file._replace(age=(int(canvas["upload"]),))

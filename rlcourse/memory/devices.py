@@ -1,5 +1,7 @@
 """Getting what is remembered onto a GPU, without waiting for it."""
 
+import gc
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,7 +12,11 @@ _CPU = torch.device("cpu"), "cpu"
 
 def fits(size: int, device: torch.device) -> bool:
     """Whether `size` bytes can live on `device`, and leave half of what is free for networks."""
-    return device.type == "cuda" and size < torch.cuda.mem_get_info(device.index)[0] / 2
+    if device.type != "cuda":
+        return False
+    gc.collect()  # earlier runs in this notebook
+    torch.cuda.empty_cache()
+    return size < torch.cuda.mem_get_info(device.index)[0] / 2
 
 
 def to_device(array: np.ndarray, device: torch.device | str) -> Tensor:

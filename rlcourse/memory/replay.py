@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rlcourse import rules
 from rlcourse.errors import UsageError
-from rlcourse.memory.columns import row_bytes, zeroed_columns
+from rlcourse.memory.columns import load_ring, ring_state, row_bytes, zeroed_columns
 from rlcourse.memory.devices import Mirror, fits, to_device
 
 
@@ -125,18 +125,24 @@ class Replay:
     def batch(self, slots: np.ndarray) -> Batch:
         """The n-step transitions from `slots`, cut short at an episode's end or the newest step."""
         columns = self.columns
-        window, lengths, last = slots[:, None], np.ones(len(slots), np.int64), slots
-        if self.n_step > 1:
-            window = (window + np.arange(self.n_step)) % self.slots
-            lengths += columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
+        if self.n_step == 1 and self.n_step_return is rules.n_step_return:  # nothing to add up
+            returns, last = columns["rewards"][slots], slots
+            discounts = np.full(len(slots), self.gamma, np.float32)
+        else:
+            window = (slots[:, None] + np.arange(self.n_step)) % self.slots
+            lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
+            returns = self.n_step_return(columns["rewards"][window], lengths, self.gamma)
+            returns, discounts = (
+                returns.astype(np.float32),
+                (self.gamma**lengths).astype(np.float32),
+            )
             last = (slots + lengths - 1) % self.slots
-        returns = self.n_step_return(columns["rewards"][window], lengths, self.gamma)
         return Batch(
             self.read(slots),
             to_device(columns["actions"][slots], self.device),
-            to_device(returns.astype(np.float32), self.device),
+            to_device(returns, self.device),
             to_device(columns["terminated"][last].astype(np.float32), self.device),
-            to_device((self.gamma**lengths).astype(np.float32), self.device),
+            to_device(discounts, self.device),
             self.read(last + 1),
         )
 
@@ -148,21 +154,21 @@ class Replay:
 
     def read(self, slots: np.ndarray) -> Tensor:
         """The observations, on the device."""
-        if self.mirror is None:
-            return to_device(self.observations(slots), self.device)
-        return self.mirror.read(self._frame_slots(slots) % self.slots, self.written)
+        if self.mirror:
+            try:
+                return self.mirror.read(self._frame_slots(slots) % self.slots, self.written)
+            except torch.OutOfMemoryError:  # another process has taken the room since
+                self.mirror = None
+        return to_device(self.observations(slots), self.device)
 
     def _frame_slots(self, slots: np.ndarray) -> np.ndarray:
         return slots[..., None] + np.arange(1 - self.history, 1) if self.stacked else slots
 
     def state_dict(self) -> dict[str, Any]:
-        filled = {name: column[: self.written] for name, column in self.columns.items()}
-        return {"written": self.written, **filled}
+        return ring_state(self.columns, self.written)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.written = state["written"]
-        for name, column in self.columns.items():
-            column[: self.written] = state[name]
+        self.written = load_ring(self.columns, state)
         self.columns["usable"][self.written :] = False
         if self.mirror:
             self.mirror.copied = 0

@@ -47,9 +47,6 @@ class Stack(nn.Sequential):
         return through(self._modules.values(), input)
 
 
-PLAIN_LAYERS = Stack, Convolution, nn.Linear, nn.LayerNorm, nn.ReLU, nn.Flatten
-
-
 def convolutional_trunk(
     shape: Sequence[int], convolutions: Convolutions | None, first_padding: int = 0
 ) -> tuple[nn.Sequential, int]:
@@ -90,6 +87,6 @@ def dense_layers(inputs: int, widths: Sequence[int], layer_norm: bool) -> list[n
     layers: list[nn.Module] = []
     for width in widths:
         norm = [nn.LayerNorm(width)] if layer_norm else []
-        layers += [nn.Linear(inputs, width), *norm, nn.ReLU(inplace=True)]
+        layers += [nn.Linear(inputs, width), *norm, nn.ReLU()]
         inputs = width
     return layers

@@ -1,7 +1,6 @@
 """Networks with one value per action: an encoder, a trunk and a head."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Self
 
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 from rlcourse.errors import UsageError
 from rlcourse.networks.encoder import Encoder
 from rlcourse.networks.layers import (
-    PLAIN_LAYERS,
     Convolutions,
     Stack,
     convolutional_trunk,
@@ -34,6 +32,8 @@ class DuelingHead(nn.Module):
 class QNetwork(nn.Module):
     """Observations in, one value per action out."""
 
+    has_modes = True  # whether a layer, such as a learner's dropout, may differ in training
+
     def __init__(self, encoder: Encoder, trunk: nn.Module, head: nn.Module, scale: float) -> None:
         super().__init__()
         self.encoder, self.trunk, self.head, self.scale = encoder, trunk, head, scale
@@ -45,16 +45,10 @@ class QNetwork(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         # Telling every layer takes longer than a pass through a small network.
-        if self._has_modes:
+        if self.has_modes:
             return super().train(mode)
         vars(self)["training"] = mode
         return self
-
-    @cached_property
-    def _has_modes(self) -> bool:
-        """Whether a layer, such as a learner's dropout, may act differently in training."""
-        plain = {*PLAIN_LAYERS, Encoder, QNetwork, DuelingHead}
-        return any(type(layer) not in plain for layer in self.modules())
 
 
 def trunk_and_head(

@@ -16,21 +16,25 @@ from rlcourse.errors import UsageError
 from rlcourse.sweeps.jobs import Job
 from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
+from rlcourse.training.machine import ONE_THREAD
 from rlcourse.training.run import open_run, start_run
 from rlcourse.training.storage import load_state
 
 Outcomes = Generator[tuple[Job, str | None], None, None]  # each job, and why it failed if it did
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 def train(job: Job, folder: Path, *callbacks: Callback) -> None:
     """Train `job` in `folder`, from the checkpoint of an earlier attempt if that is of any use."""
     place, settings, audience = Folder(folder), job.config.loop, api.Terminal()
     if place.checkpoint.exists():
-        done = load_state(place.checkpoint)["step" if settings.steps else "episode"]
-        if 0 < done < (settings.steps or settings.episodes):
+        state = load_state(place.checkpoint)
+        if state["step"]:
+            spent = state["step" if settings.steps else "episode"]
             run = open_run(place, job.parts, job.device, audience, None)
-            run.resume(callbacks=callbacks, progress=False)
+            unevaluated = settings.evaluates and run.evaluations.last().get("step") != state["step"]
+            del state
+            if spent < (settings.steps or settings.episodes) or unevaluated:
+                run.resume(callbacks=callbacks, progress=False)
             return
     shutil.rmtree(folder, ignore_errors=True)
     where = folder, job.device, audience

@@ -13,6 +13,9 @@ from torch import nn
 from rlcourse.agents import Agent
 from rlcourse.errors import UsageError, nearest
 
+# For processes that share the cores.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
 
 def available_devices() -> list[str]:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]

@@ -113,7 +113,8 @@ def _restore(training: Training, folder: Folder) -> bool:
     with fitting(folder.checkpoint):
         rebuilt = training.load_state_dict(state)
     spent, budget, unit = training.progress()
-    if spent >= budget:
+    evaluated = training.tables.evaluations.last().get("step") == training.clock.step
+    if spent > budget or (spent == budget and (evaluated or not training.config.loop.evaluates)):
         raise UsageError(
             f"This run has had {spent:,} {unit}s already. To go on, give a larger total, "
             f"such as {unit}s={2 * spent} (--{unit}s {2 * spent} on the command line)."

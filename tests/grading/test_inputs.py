@@ -25,7 +25,7 @@ def zipped(files):
 
 def collected(folder, files):
     (folder / "export.zip").write_bytes(zipped(files))
-    found = submissions.collect(folder / "export.zip")
+    found = submissions.collect(folder / "export.zip", "a1")
     return {(each.id, each.name): [file.read() for file in each.files] for each in found}
 
 
@@ -46,6 +46,7 @@ def collected(folder, files):
             {"ada/a1.ipynb": "a", "ada/.ipynb_checkpoints/a1.ipynb": "", "bo\\a1.ipynb": "b"},
             {("ada", "ada"): [b"a"], ("bo", "bo"): [b"b"]},
         ),
+        ({"ada/a1.ipynb": "a"}, {("ada", "ada"): [b"a"]}),
         ({"ada.zip": zipped({"work/a1.ipynb": "a", "x.png": ""})}, {("ada", "ada"): [b"a"]}),
         ({unicodedata.normalize("NFD", "é.ipynb"): "a"}, {("é", "é"): [b"a"]}),
     ],

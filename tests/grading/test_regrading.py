@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from classwork import as_bytes, edited, solved, tiny_master
+from nbformat.v4 import new_code_cell
 from nbgrader.api import Gradebook
 
 import rlcourse as rl
@@ -47,7 +48,7 @@ def test_marks_that_were_given_survive_a_regrade(master, monkeypatch):
     hand_in("bo", master.released)
     rows = grade(students=["Ada"])
     assert (rows["ada"]["total"], rows["bo"]["total"]) == ("4.5", "2")
-    assert "changed since it was marked" in rows["ada"]["notes"]
+    assert "q2 was marked by hand before" in rows["ada"]["status"]
 
     Path("in/bo.ipynb").write_text("{")
     Path("in/ada.ipynb").unlink()
@@ -95,3 +96,32 @@ def test_students_can_check_their_work(master, capsys):
     assert "✗ q1: A visible test failed" in capsys.readouterr().out
     hand_in("ada", solved(master))
     assert check(Path("in/ada.ipynb"), Limits())
+
+
+def test_what_a_student_did_round_the_answers_counts_as_it_did_for_them(master):
+    notebook = solved(master)
+    variant = solved(master, double="return 0")[1]
+    notebook.insert(1, new_code_cell("%pip install ./no-such-package\nprint('fine')"))
+    hand_in("ada", [*notebook, variant])  # an answer cell, pasted at the end to try something
+    assert grade()["ada"]["q1"] == "2"
+    graded = cells.read(Path("out/autograded/ada/tiny/tiny.ipynb"))
+    assert "".join(graded[1].outputs[0].text) == "fine\n"
+
+
+def test_an_edited_table_is_kept(master):
+    hand_in("ada", solved(master))
+    grade()
+    Path("out/grades.csv").write_text("my marks")
+    grade(), grade()
+    assert [path.read_text() for path in Path("out").glob("grades-edited-*")] == ["my marks"]
+
+
+def test_a_sites_ids_are_not_mistaken_for_the_rosters(master):
+    Path("roster.csv").write_text("id,name\n17,Ada Roe\n18,Bo Li")
+    hand_in("libo_17_1_tiny", solved(master, double="return 0"))
+    hand_in("roeada_99_2_tiny", solved(master))
+    rows = grade(roster_path=Path("roster.csv"))
+    assert {id_: row["q1"] for id_, row in rows.items()} == {"17": "2", "18": "0"}
+    hand_in("cy_17_03_14", solved(master))
+    with pytest.raises(rl.UsageError, match="seems to have the id 17"):
+        grade()

@@ -84,3 +84,12 @@ def test_seeds_and_variations_as_people_type_them():
     }
     assert parse_variations(["lr=1e-3,0.1"]) == [{"lr": 0.001}, {"lr": 0.1}]
     assert parse_variations(None) == [{}]
+
+
+def test_a_run_that_was_killed_in_its_last_evaluation_is_not_trained_again():
+    run = rl.train(**ARM, out="out/a/seed-0.unfinished", device="cpu", progress=False)
+    (run.folder / "evaluations.csv").unlink()
+    (run.folder / "mine.txt").touch()
+    (finished,) = rl.sweep({"a": ARM}, [0], "out", device="cpu")["a"]
+    assert finished.evaluations["return"] == run.evaluations["return"]
+    assert (finished.folder / "mine.txt").exists()
