@@ -58,7 +58,8 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
     places = _places(master, theirs)
     if len(set(places) - {None}) < len(master.cells) / 4:
         raise ValueError(f"it is not the assignment {master.name}")
-    copies, added, last = defaultdict(list), defaultdict(list), -1
+    copies: dict[int, list[NotebookNode]] = defaultdict(list)
+    added, last = defaultdict(list), -1
     for cell, place in zip(theirs, places, strict=True):
         pasted_later = place is not None and place < last and bool(copies[place])
         if pasted_later and cell.cell_type == "code":  # it runs where it stands, if at all
