@@ -79,9 +79,15 @@ class Agent(ABC):
                     "such as double or dueling, turned on."
                 )
             self.rules[name] = rule
-        subclassed = not type(self).__module__.startswith("rlcourse.agents.")
-        self.is_stock = not (rules or network or optimizer or subclassed)  # no learner's code
+        self.own_rules = bool(rules)
+        # Whether a learner's subclass or callback could touch the weights between two updates.
+        self.is_watched = not type(self).__module__.startswith("rlcourse.")
         self.setup()
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether no learner's code takes part in an update."""
+        return not (self.is_watched or self.own_rules or self.own_network or self.own_optimizer)
 
     @abstractmethod
     def default_rules(self) -> dict[str, Callable]:

@@ -73,6 +73,7 @@ class Descent:
 
     With `overlap`, a CPU works out the gradient of `minimise` on a second thread, and applies it
     at the next call. Acting only reads the weights meanwhile, so the run still repeats exactly.
+    If they are `watched` by code that might change them, it gets the same result on one thread.
 
     `stock` promises that the losses given to `minimise` are the package's own, which a GPU may
     record and replay. A learner's code might count calls or print, so it always really runs.
@@ -85,6 +86,7 @@ class Descent:
         own: Callable | None,
         stock: bool = False,
         overlap: bool = False,
+        watched: bool = False,
     ) -> None:
         self.config = config
         self.parameters = list(network.parameters())
@@ -93,6 +95,7 @@ class Descent:
         recordable = stock and not own and config.optimizer != "rmsprop_inside"
         self.records = recordable and config.cuda_graph and has_graphs(self.device)
         self.overlap = overlap and self.device.type == "cpu" and not self.records
+        self.watched = watched
         self.late: Callable[[], Gradients] | None = None  # waits for the gradient in the making
         self.captured: dict[Callable, Captured] = {}
         self.optimizer = own(self.parameters) if own else self._configured_optimizer()
@@ -141,7 +144,9 @@ class Descent:
             self.late = None
         results = losses(batch)
         metrics = {name: self._metric(value) for name, value in results.items()}
-        if self.overlap:
+        if self.overlap and self.watched:
+            self.late = partial(list, _gradients(results["loss"], self.trained))
+        elif self.overlap:
             core = _second_core(os.getpid(), torch.get_num_threads())
             self.late = core.submit(_gradients, results["loss"], self.trained).result
         else:

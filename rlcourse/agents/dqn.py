@@ -177,7 +177,7 @@ class DQN(Agent):
 
     @cached_property
     def descent(self) -> Descent:
-        options = self.own_optimizer, self.is_stock, self.config.overlap
+        options = self.own_optimizer, self.is_stock, self.config.overlap, self.is_watched
         return Descent(self.network, self.config, *options)
 
     def memory_needed(self) -> dict[str, int]:

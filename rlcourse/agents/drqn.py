@@ -146,7 +146,8 @@ class DRQN(DQN):
     @cached_property
     def descent(self) -> Descent:
         # Windows vary in length, so a GPU cannot replay a recording.
-        return Descent(self.network, self.config, self.own_optimizer, overlap=self.config.overlap)
+        options = self.own_optimizer, False, self.config.overlap, self.is_watched
+        return Descent(self.network, self.config, *options)
 
     def memory_needed(self) -> dict[str, int]:
         config = self.config

@@ -49,6 +49,7 @@ def run_session(
             resuming.check_fits(env)
         both = env.observation_space, env.action_space
         agent, remark = place(partial(parts.build_agent, config, *both, stored=stored), device)
+        agent.is_watched |= any(not type(c).__module__.startswith("rlcourse.") for c in extra)
         if source:
             source.start(agent, config)
         check_memory(agent)

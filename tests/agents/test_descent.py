@@ -52,3 +52,12 @@ def test_overlap_makes_the_same_updates_one_later():
 def test_an_agent_with_a_gradient_in_the_making_can_be_copied():
     run = quick(config={"overlap": True})
     assert same(copy.deepcopy(run.agent).state_dict(), checkpoint(run)["agent"])
+
+
+def test_a_callback_may_change_the_weights_under_overlap_and_else_changes_nothing():
+    def reset(training):
+        training.agent.network.load_state_dict(training.agent.network.state_dict())
+
+    watched = quick("dqn-pong", callbacks=[EveryStep(reset)])
+    assert watched.agent.descent.watched
+    assert same(checkpoint(watched), checkpoint(quick("dqn-pong")))
