@@ -112,10 +112,10 @@ class Book:
             self.gradebook.update_or_create_student(result.key, last_name=result.name[:128])
             with self.gradebook.db.no_autoflush:  # or SQLAlchemy warns about nbgrader's order
                 self.gradebook.update_or_create_submission(self.name, result.key)
-            for name, cell in self.master.questions.items():
+            for name in self.master.questions:
                 grade = self.grade(result, name)
-                if cells.is_test(cell):
-                    grade.auto_score = 0 if name in result.failures else cells.points_of(cell)
+                if (automatic := self._automatic(result, name)) is not None:
+                    grade.auto_score = automatic
                 grade.needs_manual_grade = grade.auto_score is None and grade.manual_score is None
             self.gradebook.db.commit()
             for stage in ("submitted", "autograded"):
@@ -131,13 +131,18 @@ class Book:
     def marks(self, result: Result) -> dict[str, float | None]:
         """By question; None until a written answer is marked."""
         marks = {}
-        for name, cell in self.master.questions.items():
+        for name in self.master.questions:
             grade = self.grade(result, name)
             given = grade.manual_score
-            if given is None and cells.is_test(cell):  # nbgrader's own runner may have rescored it
-                given = 0 if name in result.failures else cells.points_of(cell)
+            if given is None:  # not auto_score, which nbgrader's own runner may have changed
+                given = self._automatic(result, name)
             marks[name] = None if given is None else given + (grade.extra_credit or 0)
         return marks
+
+    def _automatic(self, result: Result, question: str) -> float | None:
+        if not cells.is_test(cell := self.master.questions[question]):
+            return None
+        return 0 if question in result.failures else cells.points_of(cell)
 
     def comment(self, result: Result, answer: str) -> str:
         return self.gradebook.find_comment(answer, self.name, self.name, result.key).comment or ""

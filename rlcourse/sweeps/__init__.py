@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -68,8 +67,7 @@ def sweep(
     runs: dict[str, list[Run]] = {job.label: [] for job in jobs}
     for job in jobs:
         if job not in failures:
-            parts = {part.name: getattr(job.parts, part.name) for part in fields(job.parts)}
-            run = api.load(job.folder, device="auto" if scheduler else device, **parts)
+            run = api.load(job.folder, device="auto" if scheduler else device, **vars(job.parts))
             run._scratch = scratch  # the folder goes with the last of its runs
             runs[job.label].append(run)
     if failures:

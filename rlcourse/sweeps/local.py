@@ -31,7 +31,7 @@ def train(job: Job, folder: Path, *callbacks: Callback) -> None:
         if state["step"]:
             spent = state["step" if settings.steps else "episode"]
             run = open_run(place, job.parts, job.device, audience, None)
-            unevaluated = settings.evaluates and run.evaluations.last().get("step") != state["step"]
+            unevaluated = settings.evaluates and not run.evaluations.ends_at(state["step"])
             del state
             if spent < (settings.steps or settings.episodes) or unevaluated:
                 run.resume(callbacks=callbacks, progress=False)

@@ -92,7 +92,7 @@ class Evaluator(Callback):
 
     def _evaluate(self, training: Training, result: Evaluation | None = None) -> None:
         agent, table, step = training.agent, training.tables.evaluations, training.clock.step
-        if table.last().get("step") == step:
+        if table.ends_at(step):
             return
         row = (result or self._play(training, screens=self._screens(step))).summary()
         if self.heldout:

@@ -32,7 +32,7 @@ def run_session(
     extra: Sequence[Callback],
     resuming: Record | None = None,
     source: Source | None = None,
-    watched: bool = False,
+    progress: bool = False,
 ) -> Training:
     """Train to `config`'s budget. Whatever can be refused is refused before anything is written."""
     for callback in extra:
@@ -89,7 +89,7 @@ def run_session(
             for callback in callbacks:
                 callback.on_start(training)
             if remark:
-                (log.logger.warning if watched else log.logger.info)(remark)
+                (log.logger.warning if progress else log.logger.info)(remark)
             if not rebuilt:
                 log.logger.warning(
                     "The task did not repeat the unfinished game from its seed and actions, so a "
@@ -114,7 +114,7 @@ def _restore(training: Training, folder: Folder) -> bool:
     with fitting(folder.checkpoint):
         rebuilt = training.load_state_dict(state)
     spent, budget, unit = training.progress()
-    evaluated = training.tables.evaluations.last().get("step") == training.clock.step
+    evaluated = training.tables.evaluations.ends_at(training.clock.step)
     if spent > budget or (spent == budget and (evaluated or not training.config.loop.evaluates)):
         raise UsageError(
             f"This run has had {spent:,} {unit}s already. To go on, give a larger total, "

@@ -41,6 +41,9 @@ class Table:
         row = {name: values[-1] for name, values in self.columns.items() if values}
         return {name: value for name, value in row.items() if not math.isnan(value)}
 
+    def ends_at(self, step: int) -> bool:
+        return self.last().get("step") == step
+
     def append(self, row: Mapping[str, float]) -> None:
         count = len(self)
         added = {name: [math.nan] * count for name in row if name not in self.columns}
