@@ -21,7 +21,9 @@ from rlcourse.training.reporting import ProgressBar
 from rlcourse.training.run import Audience, Run, as_source, open_run, start_run, whole_number
 from rlcourse.training.transfer import Source
 
-ASSETS = Path(__file__).parent / "assets"
+_PACKAGE = Path(__file__).parent
+# A wheel has the assets inside the package, and a clone has them beside it.
+ASSETS = (_PACKAGE if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent) / "assets"
 OWN_TASK = "your own task"
 
 

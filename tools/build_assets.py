@@ -1,9 +1,10 @@
-"""Trains the shipped curves and agents that rlcourse/assets/experiments.toml lists.
+"""Trains the shipped curves and agents that assets/experiments.toml lists.
 
 python tools/build_assets.py NAME [SEED ...]
 
-It is `rl.sweep`, after which each run is trimmed to what ships. Set RLCOURSE_SCHEDULER to a Dask
-scheduler's address to train there.
+It is `rl.sweep`, after which each run is trimmed to what ships. Runs wait in runs/assets until
+then, so the same command resumes after a stop. Set RLCOURSE_SCHEDULER to a Dask scheduler's address
+to train there.
 """
 
 import os
@@ -17,6 +18,7 @@ from rlcourse.api import ASSETS
 from rlcourse.training.folder import Folder
 
 TABLES = ("episodes", "evaluations", "metrics")
+UNFINISHED = Path(__file__).parents[1] / "runs" / "assets"
 
 
 def ship(run: rl.Run, target: Path, files: tuple[str, ...], command: str) -> None:
@@ -40,13 +42,15 @@ def build(name: str, seeds: list[int]) -> None:
     where = {"workers": experiment.get("workers")}
     if scheduler := os.environ.get("RLCOURSE_SCHEDULER"):
         where = {"scheduler": scheduler}
-    for run in rl.sweep({name: arm}, seeds or seeds_of(experiment), device="cpu", **where)[name]:
+    seeds, out = seeds or seeds_of(experiment), UNFINISHED / name
+    for run in rl.sweep({name: arm}, seeds, out, device="cpu", **where)[name]:
         seed = run.config["seed"]
         command = f"python tools/build_assets.py {name} {seed}"
         ship(run, ASSETS / "curves" / name / f"seed-{seed}", curves, command)
         if seed == experiment.get("agent_seed"):
             target = ASSETS / "agents" / experiment.get("agent_name", name)
             ship(run, target, (*curves, "agent.safetensors"), command)
+        shutil.rmtree(run.folder)  # or a later build would take it for its own
 
 
 if __name__ == "__main__":
