@@ -117,9 +117,7 @@ class EpisodicAgent(Agent):
     def write(self, episode: dict[str, np.ndarray], last: Step) -> np.ndarray:
         """Store each step's return under its key and action. Returns those returns."""
         config = self.config
-        values = np.append(
-            episode["value"], 0 if last.terminated else self.value(last.next_observation)
-        )
+        values = np.append(episode["value"], self.value_after(last))
         n = len(values) if config.n_step == "all" else config.n_step
         returns = self.rules["episode_returns"](episode["reward"], values, config.gamma, n)
         for action, dictionary in enumerate(self.memory):
@@ -128,6 +126,10 @@ class EpisodicAgent(Agent):
             entries = episode["id"][rows], episode["key"][rows], returns[rows]
             dictionary.write(*entries, self.merge, frames)
         return returns
+
+    def value_after(self, last: Step) -> float:
+        """What the rest of an episode would have been worth, had no time limit ended it."""
+        return 0.0 if last.terminated else self.value(last.next_observation)
 
     def update(self, clock: Clock) -> dict[str, float]:
         self.epsilon = self.config.epsilon_at(clock.step, self.rules["epsilon_schedule"])

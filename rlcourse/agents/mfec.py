@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rlcourse.agents.base import Step
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.errors import UsageError
 from rlcourse.networks import Encoder, as_batch
@@ -36,6 +37,9 @@ class MFEC(EpisodicAgent):
 
     def merge(self, stored: float, new: float) -> float:
         return max(stored, new)
+
+    def value_after(self, last: Step) -> float:
+        return 0.0  # also at a time limit: the maximum in `merge` would keep a guess for ever
 
     def policy_state(self) -> dict[str, Any]:
         return {**super().policy_state(), "projection": self.projection}
