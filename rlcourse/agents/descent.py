@@ -29,8 +29,8 @@ Gradients = Sequence[Tensor | None]
 
 
 class DescentConfig(AgentConfig):
-    optimizer: Literal["adam", "rmsprop", "rmsprop_inside"] = "adam"
-    """ "adam", "rmsprop", or "rmsprop_inside", which adds optimizer_eps inside the root."""
+    optimizer: Literal["adam", "sgd", "rmsprop", "rmsprop_inside"] = "adam"
+    """ "adam", "sgd", "rmsprop", or "rmsprop_inside", which adds optimizer_eps inside the root."""
     lr: PositiveFloat = 1e-3
     """The learning rate."""
     lr_decay_steps: NonNegativeInt = 0
@@ -92,7 +92,7 @@ class Descent:
         self.parameters = list(network.parameters())
         self.trained = [parameter for parameter in self.parameters if parameter.requires_grad]
         self.device = self.parameters[0].device if self.parameters else torch.device("cpu")
-        recordable = stock and not own and config.optimizer != "rmsprop_inside"
+        recordable = stock and not own and config.optimizer in ("adam", "rmsprop")
         self.records = recordable and config.cuda_graph and has_graphs(self.device)
         self.overlap = overlap and self.device.type == "cpu" and not self.records
         self.watched = watched
@@ -113,6 +113,8 @@ class Descent:
         config = self.config
         if config.optimizer == "rmsprop_inside":
             return RMSpropInside(self.parameters, config)
+        if config.optimizer == "sgd":
+            return torch.optim.SGD(self.parameters, config.lr)
         options: dict[str, Any] = {"eps": config.optimizer_eps}
         options["capturable"] = self.records and self.device.type == "cuda"
         if config.optimizer == "rmsprop":

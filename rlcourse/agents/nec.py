@@ -35,6 +35,8 @@ class NECConfig(EpisodicConfig, NetworkConfig):
     """Zeros added round an image for the first convolution."""
     write_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
     """α: the fraction of the way that a repeated state's value moves towards its new return."""
+    freeze_network: bool = False
+    """Keep the network's starting weights. Without key_gradients too, no key ever changes."""
     key_gradients: bool = True
     """Let gradients move the stored keys."""
     value_gradients: bool = True
@@ -61,6 +63,8 @@ class NEC(EpisodicAgent):
     def setup(self) -> None:
         super().setup()
         self.network = self.build_network().to(self.device).eval()
+        if self.config.freeze_network:
+            self.network.requires_grad_(False)
         self.updates = 0
 
     @torch.inference_mode()

@@ -44,6 +44,8 @@ def clip_gradients(parameters: list[nn.Parameter], longest: float, may_wait: boo
     """torch's clip_grad_norm_, bit for bit, in a third of the time."""
     reached = [each for each in parameters if each.grad is not None]
     gradients: list[Any] = [each.grad for each in reached]
+    if not gradients:
+        return
     norms = torch._foreach_norm(gradients)
     if (
         may_wait
@@ -62,7 +64,7 @@ def fused_adam_step(adam: torch.optim.Optimizer) -> None:
     (group,) = adam.param_groups
     parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
     states = [adam.state[parameter] for parameter in parameters]
-    if not all(states):
+    if not (states and all(states)):
         adam.step()  # makes the moments
         return
     steps = [state["step"] for state in states]

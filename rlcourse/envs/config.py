@@ -1,7 +1,7 @@
 """The config keys that describe a task and its preprocessing."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
 
@@ -21,7 +21,11 @@ class TaskConfig(Settings):
     max_episode_steps: NonNegativeInt = 0
     """A time limit that replaces the task's own; 0 keeps the task's own."""
     history: PositiveInt = 4
-    """Frames in an image observation. Vectors and RAM are never stacked."""
+    """Frames in an image observation. For vectors and RAM, see vector_history."""
+    vector_history: Annotated[int, Field(ge=1, le=1_000)] = 1
+    """Vector observations in a row that are joined into one, the oldest first."""
+    action_repeat: PositiveInt = 1
+    """Repeat each action this often, and count that as one step with the sum of the rewards."""
     flicker: Fraction = 0.0
     """The chance that a frame is blanked, before stacking, in training and in evaluation."""
     clip_rewards: bool = False
@@ -55,6 +59,12 @@ class TaskConfig(Settings):
                 raise UsageError(f"{key} only acts on Atari games, not on {self.env}. Remove it.")
 
     @model_validator(mode="after")
+    def _atari_repeats_by_frame_skip(self) -> Self:
+        if self.is_atari and self.action_repeat > 1:  # the wrapper would miss a lost life
+            raise ValueError("On Atari games, set frame_skip and not action_repeat.")
+        return self
+
+    @model_validator(mode="after")
     def _crop_leaves_something(self) -> Self:
         if sum(self.crop) >= 210:
             raise ValueError(
@@ -81,4 +91,6 @@ def describe_task(config: Mapping[str, Any]) -> str:
     if facts or task.clip_rewards:
         facts += ["rewards clipped" if task.clip_rewards else "rewards unclipped"]
     facts += [f"flicker {task.flicker:g}"] if task.flicker else []
+    facts += [f"each action repeated {task.action_repeat} times"] if task.action_repeat > 1 else []
+    facts += [f"{task.vector_history} observations stacked"] if task.vector_history > 1 else []
     return f"{task.env} ({', '.join(facts)})" if facts else task.env

@@ -32,11 +32,24 @@ def make(config: TaskConfig, own: Callable[[], gym.Env] | None = None) -> gym.En
         raise UsageError(f"env must return a gymnasium.Env, not a {type(env).__name__}.")
     if config.max_episode_steps:
         env = wrappers.TimeLimit(env, config.max_episode_steps)
+    if config.action_repeat > 1:
+        env = wrappers.RepeatAction(env, config.action_repeat)
     env = _standard_observations(_standard_actions(env))
     if config.flicker:
         env = Flicker(env, config.flicker)
-    is_image = len(env.observation_space.shape or ()) > 1
-    return wrappers.FrameStackObservation(env, config.history) if is_image else env
+    return _stacked(env, config)
+
+
+def _stacked(env: gym.Env, config: TaskConfig) -> gym.Env:
+    axes = len(env.observation_space.shape or ())
+    if config.vector_history == 1:
+        return wrappers.FrameStackObservation(env, config.history) if axes > 1 else env
+    if axes != 1:
+        raise UsageError(
+            f"vector_history stacks vectors, but {config.env} has observations of "
+            f"{env.observation_space}. Remove it. Images are stacked by history."
+        )
+    return wrappers.FlattenObservation(wrappers.FrameStackObservation(env, config.vector_history))
 
 
 def _make_by_id(config: TaskConfig) -> gym.Env:

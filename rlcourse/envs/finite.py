@@ -24,23 +24,27 @@ class FiniteTask(gym.Env):
         self, outcomes: Sequence[Sequence[Sequence[Outcome]]], starts: Sequence[int]
     ) -> None:
         self.outcomes, self.starts = outcomes, starts
-        self.observation_space = spaces.Discrete(len(outcomes))
+        self.observation_space: spaces.Space = spaces.Discrete(len(outcomes))
         self.action_space = spaces.Discrete(len(outcomes[0]))
         self.state = starts[0]
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
         self.state = int(self.np_random.choice(self.starts))
-        return self.state, {}
+        return self.observe(self.state), {}
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         possible = self.outcomes[self.state][action]
         if not possible:
             raise UsageError("This episode has ended. Call reset() before the next step().")
         chances = [outcome.probability for outcome in possible]
         outcome = possible[self.np_random.choice(len(chances), p=chances) if chances[1:] else 0]
         self.state = outcome.next_state
-        return self.state, outcome.reward, outcome.terminated, False, {}
+        return self.observe(self.state), outcome.reward, outcome.terminated, False, {}
+
+    def observe(self, state: int) -> Any:
+        """What the agent is shown in `state`."""
+        return state
 
     def optimal_q_values(self, gamma: float) -> np.ndarray:
         """Q*(s,a) by value iteration, without a time limit."""
@@ -55,3 +59,15 @@ class FiniteTask(gym.Env):
             if np.abs(q.max(axis=1) - value).max() < 1e-12:
                 return q
         raise UsageError(f"The values do not settle with gamma = {gamma}. Use a smaller gamma.")
+
+
+def true_values(env: gym.Env, gamma: float) -> tuple[list[Any], np.ndarray]:
+    """The observation of each state in which an agent acts, and a row of Q* for each."""
+    task = env.unwrapped
+    if not isinstance(task, FiniteTask) or env.observation_space != task.observation_space:
+        raise UsageError(
+            "The true values are known only for an rlcourse.envs.FiniteTask, such as "
+            "rlcourse/Baird-v0, with its own observations. Set eval_value_error to false."
+        )
+    states = [state for state, actions in enumerate(task.outcomes) if all(actions)]
+    return [task.observe(state) for state in states], task.optimal_q_values(gamma)[states]

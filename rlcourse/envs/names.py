@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import gymnasium as gym
 
 from rlcourse.envs import catch
+from rlcourse.envs.diagnostic import DIAGNOSTIC
 from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
 from rlcourse.errors import UsageError, nearest
@@ -21,6 +22,9 @@ def _register(names: Iterable[str], entry_point: str, limit: int | None) -> None
 _register(GRIDS, "rlcourse.envs.grids:Grid", limit=100)
 _register(PROBES, "rlcourse.envs.probes:Probe", limit=3)
 _register(catch.MOVES, "rlcourse.envs.catch:Catch", limit=None)
+for _name, (_module, _limit) in DIAGNOSTIC.items():
+    _class = f"rlcourse.envs.diagnostic.{_module}:{_name}"
+    gym.register(f"rlcourse/{_name}-v0", _class, max_episode_steps=_limit)
 
 
 def resolve_id(name: str) -> str:

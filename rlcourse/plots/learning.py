@@ -24,6 +24,7 @@ Y_LABELS = {
     "predicted": "predicted value of the first state",
     "discounted": "discounted return from the first state",
     "heldout_q": "mean max Q on held-out states",
+    "value_error": "RMS error of the Q-values",
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlcourse.envs import true_values
 from rlcourse.training.config import Config
 from rlcourse.training.evaluation import Evaluation, evaluate, heldout_states
 from rlcourse.training.folder import Folder
@@ -46,6 +47,7 @@ class Evaluator(Callback):
         self._screens(0)  # refuses now what would fail at the first evaluation
         count = config.loop.heldout_states
         self.heldout = heldout_states(env, count, config.loop.seed) if count else []
+        self.truth = true_values(env, config.agent.gamma) if config.loop.eval_value_error else None
 
     def on_start(self, training: Training) -> None:
         periodic = self.settings.eval_every or self.settings.eval_every_episodes
@@ -97,6 +99,9 @@ class Evaluator(Callback):
         row = (result or self._play(training, screens=self._screens(step))).summary()
         if self.heldout:
             row["heldout_q"] = float(np.mean([agent.value(state) for state in self.heldout]))
+        if self.truth:
+            errors = [agent.q_values(state) - q for state, q in zip(*self.truth, strict=True)]
+            row["value_error"] = float(np.sqrt(np.mean(np.square(errors))))
         is_best = row["return"] >= table["return"].max(initial=-np.inf)  # of equals, the later
         if is_best and self.settings.best_by == "evaluation":
             save_agent(training, self.folder.best)

@@ -58,6 +58,8 @@ class LoopConfig(Settings):
     steps with no reward and no new observation."""
     heldout_states: NonNegativeInt = 0
     """States from random play on which each evaluation reports the mean of max Q."""
+    eval_value_error: bool = False
+    """Report the error of the Q-values in each evaluation, where the true ones are known."""
 
     checkpoint_every: NonNegativeInt = 100_000
     """Steps between saves of the whole state; 0 saves only at the start, a stop and the end."""
@@ -91,7 +93,7 @@ class LoopConfig(Settings):
         if bool(self.steps) == bool(self.episodes):
             raise ValueError("A run needs one budget. Set either steps or episodes to 1 or more.")
         keys = "eval_every", "eval_every_episodes", "heldout_states", "eval_video", "eval_render"
-        for key in keys:
+        for key in (*keys, "eval_value_error"):
             if getattr(self, key) and not self.evaluates:
                 raise ValueError(f"{key} is set, but evaluation is off. Set eval_episodes too.")
         if self.solved_return != "off" and not self.evaluates:

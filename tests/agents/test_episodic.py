@@ -67,11 +67,29 @@ def test_nec_moves_a_repeated_state_by_alpha_in_time_order():
 
 @pytest.mark.parametrize("truncated", [False, True])
 @pytest.mark.parametrize("preset", BOTH)
-def test_only_a_time_limit_bootstraps(preset, truncated):
+def test_only_nec_bootstraps_and_only_at_a_time_limit(preset, truncated):
     agent = blank(preset, gamma=0.5)
     live(agent, [HERE, HERE], [8])
     live(agent, [THERE, HERE], [1], truncated)
-    assert agent.memory[0]["values"] == pytest.approx([8, 1 + 4 * truncated])
+    assert agent.memory[0]["values"] == pytest.approx([8, 1 + 4 * (truncated and "nec" in preset)])
+
+
+def test_mfec_stores_no_return_that_an_episode_could_not_pay():
+    agent = quick("mfec-mspacman", 300, env="ProbeTimeLimit").agent  # three steps of 0.5
+    assert agent.q_values(0).tolist() == [1.5, 1.5]
+
+
+@pytest.mark.parametrize("max_grad_norm", [0, 1])
+def test_nec_with_a_frozen_network_still_learns_its_values(max_grad_norm):
+    config = {"freeze_network": True, "key_gradients": False, "max_grad_norm": max_grad_norm}
+    config |= {"random_steps": 99}
+    first, last, untrained = (
+        quick("nec-cartpole", steps, config | {"value_gradients": learns}).agent
+        for steps, learns in ((1, True), (90, True), (90, False))
+    )
+    assert same(first.network.state_dict(), last.network.state_dict())
+    assert same(last.memory[0]["keys"], untrained.memory[0]["keys"])
+    assert not same(last.memory[0]["values"], untrained.memory[0]["values"])
 
 
 @pytest.mark.parametrize("kernel", ["mean", "mean_idw"])

@@ -1,0 +1,6 @@
+"""The experiments in which each method beats its baselines, and their figures."""
+
+from rlcourse.claims.claim import Claim, every_claim, load
+from rlcourse.claims.tables import table
+
+__all__ = ["Claim", "every_claim", "load", "table"]

@@ -1,0 +1,115 @@
+"""A claim that one method beats its baselines on one environment, as assets/claims.toml has it."""
+
+import csv
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from rlcourse.api import ASSETS, Transfer, reference
+from rlcourse.claims.scores import SCORES
+from rlcourse.errors import UsageError, nearest
+from rlcourse.training.run import Run
+
+Runs = Mapping[str, Sequence[Run]]
+
+
+class Arm(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    role: Literal["method", "baseline", "beside"] = "baseline"
+    preset: str  # also the name of its shipped curves
+    init: dict[str, Any] | None = None
+    grid: dict[str, list[Any]] = {}
+
+    def trials(self) -> list[dict[str, Any]]:
+        """Each point of the grid, as settings. Settings that share an axis get the same value."""
+        return [
+            {name: v for axis, v in zip(self.grid, point, strict=True) for name in axis.split()}
+            for point in product(*self.grid.values())
+        ]
+
+
+class Claim(BaseModel):
+    """One experiment: `arms` gives it to `rl.sweep`, and `scores` judges the runs."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    title: str
+    lesson: int
+    score: str
+    dial: str  # the environment's option that makes the problem harder
+    dial_label: str
+    dial_values: list[int]
+    labels: dict[str, tuple[int, int]] = {}  # for the environment's picture: a column and a row
+    arm: dict[str, Arm]
+
+    @property
+    def method(self) -> str:
+        return next(label for label, arm in self.arm.items() if arm.role == "method")
+
+    @property
+    def baselines(self) -> list[str]:
+        return [label for label, arm in self.arm.items() if arm.role == "baseline"]
+
+    def arms(
+        self,
+        labels: Iterable[str] | None = None,
+        *,
+        rules: Mapping[str, Callable] | None = None,
+        dial: int | None = None,
+        config: Mapping[str, Any] | None = None,
+    ) -> dict[str, dict[str, Any]]:
+        """The arms with these labels, or all, for `rl.sweep`. Each gets the same keywords."""
+        config = {**({} if dial is None else {"env_options": {self.dial: dial}}), **(config or {})}
+        arms = {}
+        for label in [labels] if isinstance(labels, str) else labels or self.arm:
+            if label not in self.arm:
+                raise UsageError(f"This claim has no arm '{label}'. {nearest(label, self.arm)}")
+            arm = self.arm[label]
+            init = Transfer(**arm.init) if arm.init else None
+            arms[label] = {"preset": arm.preset, "config": config, "rules": rules, "init": init}
+        return arms
+
+    def shipped(self) -> dict[str, list[Run]]:
+        """The runs that come with the course, on seeds that tuning never used."""
+        return {label: reference(arm.preset) for label, arm in self.arm.items()}
+
+    def scores(self, runs: Runs | None = None) -> dict[str, np.ndarray]:
+        """A score for each of `runs`, or of the shipped runs. Higher is better."""
+        score = SCORES[self.score].of
+        runs = self.shipped() if runs is None else runs
+        return {label: np.array([score(run) for run in seeds]) for label, seeds in runs.items()}
+
+    def record(self, kind: Literal["trials", "dial"]) -> Path:
+        return ASSETS / "claims" / f"{self.name}-{kind}.csv"
+
+    def recorded(self, kind: Literal["trials", "dial"]) -> dict[str, dict[str, np.ndarray]]:
+        """The scores that tuning or turning the dial gave, by arm and then by setting."""
+        scores: dict[str, dict[str, np.ndarray]] = {}
+        with self.record(kind).open(encoding="utf-8", newline="") as file:
+            for label, setting, *by_seed in list(csv.reader(file))[1:]:
+                scores.setdefault(label, {})[setting] = np.array(by_seed, float)
+        return scores
+
+    def __repr__(self) -> str:
+        return f"<Claim {self.name}: {self.method} beats {' and '.join(self.baselines)}>"
+
+
+def every_claim() -> dict[str, Claim]:
+    """The course's claims by name, in the order of the lessons."""
+    tables = tomllib.loads((ASSETS / "claims.toml").read_text(encoding="utf-8"))
+    return {name: Claim(name=name, **table) for name, table in tables.items()}
+
+
+def load(name: str) -> Claim:
+    """The claim of this name, such as "replay"."""
+    claims, standard = every_claim(), name.strip().lower()
+    if standard not in claims:
+        raise UsageError(f"There is no claim '{name}'. {nearest(name, claims)}")
+    return claims[standard]

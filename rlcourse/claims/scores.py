@@ -1,0 +1,81 @@
+"""How a claim scores a run. Scores read only its tables, so they work on shipped curves too."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rlcourse.training.run import Run
+from rlcourse.training.statistics import running_mean
+
+Curve = tuple[np.ndarray, np.ndarray]
+
+DECISION_COST = 0.2
+EPISODES_AFTER = 30
+SMALLEST_ERROR = 1e-5  # below this, 32-bit floats decide
+
+
+class Score(NamedTuple):
+    name: str
+    of: Callable[[Run], float]  # higher is better
+    curve: Callable[[Run], Curve]
+    y_label: str
+    x_label: str = "environment steps"
+    y_scale: str = "linear"
+
+
+def _returns(run: Run) -> Curve:
+    return run.evaluations["step"], run.evaluations["return"]
+
+
+def _training_returns(run: Run) -> Curve:
+    return run.episodes["step"][199:], running_mean(run.episodes["return"], 200)[199:]
+
+
+def _charged_returns(run: Run) -> Curve:
+    steps, returns = _returns(run)
+    return steps, returns - DECISION_COST * run.evaluations["decisions"]
+
+
+def _value_errors(run: Run) -> Curve:
+    return run.evaluations["step"], run.evaluations["value_error"].clip(min=SMALLEST_ERROR)
+
+
+def _returns_since_success(run: Run) -> Curve:
+    """Greedy returns round the first training episode that paid. All 0, if none ever did."""
+    offsets, paid = np.arange(-5, EPISODES_AFTER), run.episodes["return"] > 0
+    if not paid.any():
+        return offsets, np.zeros(len(offsets))
+    episodes = run.episodes["episode"][paid][0] + offsets
+    return offsets, np.interp(episodes, run.evaluations["episode"], run.evaluations["return"])
+
+
+SCORES = {
+    "return": Score("final return", lambda run: _returns(run)[1][-1], _returns, "greedy return"),
+    "training_return": Score(
+        "mean return in training",
+        lambda run: run.episodes["return"].mean(),
+        _training_returns,
+        "return, mean of last 200 episodes",
+    ),
+    "charged_return": Score(
+        f"final return − {DECISION_COST} a decision",
+        lambda run: _charged_returns(run)[1][-1],
+        _charged_returns,
+        f"greedy return − {DECISION_COST} a decision",
+    ),
+    "value_accuracy": Score(
+        "−log₁₀ of the final error of Q",
+        lambda run: -np.log10(_value_errors(run)[1][-1]),
+        _value_errors,
+        "RMS error of Q (lower is better)",
+        y_scale="log",
+    ),
+    "return_after_success": Score(
+        f"mean return, {EPISODES_AFTER} episodes after a success",
+        lambda run: _returns_since_success(run)[1][-EPISODES_AFTER:].mean(),
+        _returns_since_success,
+        "greedy return",
+        "episodes since the first success",
+    ),
+}

@@ -1,0 +1,37 @@
+"""Claims in numbers."""
+
+from collections.abc import Iterator
+
+from rlcourse.claims.claim import Claim, Runs, every_claim
+from rlcourse.claims.scores import SCORES
+from rlcourse.rules import probability_of_improvement
+from rlcourse.training.statistics import mean_interval
+
+HEADER = "Claim", "Score", "Arm", "Mean", "95% confidence interval", "P(method is better)"
+
+
+class Markdown(str):
+    def _repr_markdown_(self) -> str:
+        return str(self)
+
+    __repr__ = _repr_markdown_
+
+
+def table(claim: Claim | None = None, runs: Runs | None = None) -> Markdown:
+    """Each arm's score over seeds: for `runs` of a claim, its shipped runs, or all the claims."""
+    chosen = [claim] if claim else every_claim().values()
+    rows = [HEADER, ["---"] * len(HEADER), *(row for each in chosen for row in _rows(each, runs))]
+    return Markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))
+
+
+def _rows(claim: Claim, runs: Runs | None) -> Iterator[list[str]]:
+    scores, opening = claim.scores(runs), [f"`{claim.name}`", SCORES[claim.score].name]
+    for label, values in scores.items():
+        mean, low, high = (f"{number:.2f}".replace("-", "−") for number in mean_interval(values))
+        odds = ""
+        if label == claim.method:
+            label, mean = f"**{label}**", f"**{mean}**"
+        elif claim.method in scores:
+            odds = f"{probability_of_improvement(scores[claim.method], values):.2f}"
+        yield [*opening, label, mean, f"{low} to {high}", odds]
+        opening = ["", ""]

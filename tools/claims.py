@@ -1,0 +1,93 @@
+"""Retrains one of the claims in assets/claims.toml, and prints its scores."""
+
+import argparse
+import csv
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rlcourse as rl
+from rlcourse import claims
+from rlcourse.cli.options import parse_seeds
+from rlcourse.sweeps import SweepError
+
+UNFINISHED = Path(__file__).parents[1] / "runs" / "claims"
+SEEDS = {"trials": "0-2", "dial": "100-104", None: "100-109"}
+NO_CURVES = {"eval_every": 0, "snapshot_every": 0}  # quicker, and changes no score
+
+
+def retrain(claim: claims.Claim, seeds: list[int], as_json: bool, workers: int | None) -> None:
+    labels = [claim.method, *claim.baselines] if as_json else None
+    arms = claim.arms(labels, config=NO_CURVES)
+    runs = rl.sweep(arms, seeds, workers=workers, device="cpu", progress=not as_json)
+    scores = {label: values.tolist() for label, values in claim.scores(runs).items()}
+    if as_json:
+        print(json.dumps({"method": scores.pop(claim.method), "baselines": scores}))
+    else:
+        print(f"\n{claims.table(claim, runs)}")
+
+
+def record(claim: claims.Claim, kind: Any, seeds: list[int], workers: int | None) -> None:
+    """Train every trial of each arm's grid, or each value of the dial, and keep every score."""
+    variants = {}
+    for label, arm in claim.arm.items():
+        if kind == "dial":
+            changes = {
+                str(value): {"env_options": {claim.dial: value}} for value in claim.dial_values
+            }
+        else:
+            changes = {json.dumps(trial): trial for trial in arm.trials() if trial}
+        for setting, config in changes.items():
+            variants[label, setting] = claim.arms([label], config=config | NO_CURVES)[label]
+    arms = {f"{label} {setting}": arm for (label, setting), arm in variants.items()}
+    out = UNFINISHED / f"{claim.name}-{kind}"
+    try:
+        runs = rl.sweep(arms, seeds, out, workers=workers, device="cpu", progress=False)
+    except SweepError as error:
+        print(f"Recorded as nan: {error}")
+        runs = error.runs
+    claim.record(kind).parent.mkdir(exist_ok=True)
+    with claim.record(kind).open("w", encoding="utf-8", newline="") as file:
+        rows = csv.writer(file, lineterminator="\n")
+        rows.writerow(["arm", "setting", *(f"seed {seed}" for seed in seeds)])
+        for (label, setting), (name, scores) in zip(
+            variants, claim.scores(runs).items(), strict=True
+        ):
+            by_seed = dict(zip((run.config["seed"] for run in runs[name]), scores, strict=True))
+            rows.writerow([label, setting, *(f"{by_seed.get(seed, np.nan):.4g}" for seed in seeds)])
+    shutil.rmtree(out)
+    for label, by_setting in claim.recorded(kind).items():
+        for setting, scores in by_setting.items():
+            print(f"{label}, {setting}: {scores.mean():.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", help=", ".join(claims.every_claim()))
+    parser.add_argument("--seeds", help="such as 200-209; by default, those of the shipped results")
+    parser.add_argument("--workers", type=int, help="processes; by default, one for each core")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print each seed's score as JSON")
+    output.add_argument(
+        "--record",
+        choices=["trials", "dial"],
+        help="train each arm's tuning grid, or the dial, and rewrite that file in assets/claims",
+    )
+    options = parser.parse_args()
+    claim, seeds = claims.load(options.name), parse_seeds(options.seeds or SEEDS[options.record])
+    if options.record:
+        record(claim, options.record, seeds, options.workers)
+    else:
+        retrain(claim, seeds, options.json, options.workers)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except rl.UsageError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
