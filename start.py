@@ -81,18 +81,6 @@ def test(names: list[str]) -> int:
     return 0
 
 
-def lab(options: list[str]) -> int:
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
-        options = ["--allow-root", *options]
-    # Ctrl-C reaches JupyterLab too, which asks before it shuts down.
-    signal.signal(signal.SIGINT, lambda *_: None)
-    start = [
-        f"--ServerApp.root_dir={ROOT}",
-        f"--LabApp.default_url=/lab/tree/notebooks/{FIRST_LESSON}",
-    ]
-    return run([str(PYTHON), "-m", "jupyterlab", *start, *options])
-
-
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         found = sys.version.split()[0]
@@ -108,7 +96,8 @@ def main(arguments: list[str]) -> int:
         return 2
     install(FOR_LEARNERS if opens_lab else FOR_ALL)
     if opens_lab:
-        return lab(arguments)
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for JupyterLab to answer
+        return run([str(PYTHON), "-m", "rlcourse.lab", f"notebooks/{FIRST_LESSON}", *arguments])
     if command == "docs":
         return run([str(PYTHON), "tools/build_site.py"])
     return test(rest) if tests else 0

@@ -2,12 +2,13 @@
 
 from importlib.metadata import version
 
+from rlcourse import former_names  # noqa: F401
 from rlcourse.api import Transfer, load, pretrained, reference, train
 from rlcourse.errors import UsageError
+from rlcourse.run import Run
 from rlcourse.sweeps import sweep
 from rlcourse.training.callbacks import StopWhen
 from rlcourse.training.loop import Callback
-from rlcourse.training.run import Run
 
 __version__ = version("rlcourse")
 __all__ = [

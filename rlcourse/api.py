@@ -11,15 +11,15 @@ import torch
 
 from rlcourse import presets
 from rlcourse.agents import Agent
+from rlcourse.config import Config
 from rlcourse.envs import resolve_id
 from rlcourse.errors import UsageError, nearest
-from rlcourse.training.config import Config
-from rlcourse.training.folder import Folder
+from rlcourse.run import Frontend, Run, as_source, open_run, start_run, whole_number
+from rlcourse.storage.folder import Folder
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts
+from rlcourse.training.plan import Plan
 from rlcourse.training.reporting import ProgressBar
-from rlcourse.training.run import Audience, Run, as_source, open_run, start_run, whole_number
-from rlcourse.training.transfer import Source
 
 _PACKAGE = Path(__file__).parent
 # A wheel has the assets inside the package, and a clone has them beside it.
@@ -83,16 +83,22 @@ def train(
         progress: A live curve in a notebook, and a progress bar elsewhere.
         init: `Transfer(source)`, to start from a trained agent's weights.
     """
-    own: dict[str, Any] = {
-        "rules": rules,
-        "network": network,
-        "optimizer": optimizer,
-        "agent": agent,
-    }
-    name, settings, parts, source = prepare(
-        preset, env=env, seed=seed, config=config, init=init, steps=steps, episodes=episodes, **own
+    plan = prepare(
+        preset,
+        env=env,
+        seed=seed,
+        steps=steps,
+        episodes=episodes,
+        config=config,
+        rules=rules,
+        network=network,
+        optimizer=optimizer,
+        agent=agent,
+        init=init,
     )
-    return start_run(name, settings, parts, out, device, _audience(), callbacks, progress, source)
+    return start_run(
+        plan, out=out, device=device, frontend=_frontend(), callbacks=callbacks, progress=progress
+    )
 
 
 def prepare(
@@ -108,10 +114,10 @@ def prepare(
     optimizer: Callable | None = None,
     agent: type[Agent] | None = None,
     init: Transfer | None = None,
-) -> tuple[str, Config, Parts, Source | None]:
-    """What `train`'s arguments come to, checked. None of it refers to a file any more."""
+) -> Plan:
+    """What `train`'s arguments come to, checked."""
     own_env = None if isinstance(env, str) else env
-    parts = Parts(own_env, network, optimizer, agent, rules or {})
+    parts = Parts(env=own_env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
     if not isinstance(config, Mapping | None):
         raise UsageError('config must be a dictionary, such as {"lr": 0.001}.')
     if not isinstance(init, Transfer | None):
@@ -136,7 +142,7 @@ def prepare(
     source = as_source(_source_run(init.source), init.new_head) if init else None
     if init and init.freeze and "freeze" in settings:
         settings = settings.replace({"freeze": init.freeze})
-    return name, settings, parts, source
+    return Plan(name, settings, parts, source)
 
 
 def _source_run(source: Run | str | Path) -> Run:
@@ -170,9 +176,10 @@ def load(
     """
     if isinstance(env, str):
         raise UsageError(f"A run keeps its task. To try another, use run.evaluate(env={env!r}).")
-    place, parts = Folder(folder), Parts(env, network, optimizer, agent, rules or {})
-    weights = place.best if best else None if snapshot is None else place.snapshot(snapshot)
-    run = open_run(place, parts, device, _audience(), weights)
+    files = Folder(folder)
+    parts = Parts(env=env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
+    weights = files.best if best else None if snapshot is None else files.snapshot(snapshot)
+    run = open_run(files, parts, device, _frontend(), weights)
     if weights and not weights.exists():
         moments = "the multiples of snapshot_every"
         if best:
@@ -200,14 +207,14 @@ def _asset(kind: str, name: str) -> Path:
     return shipped[presets.standard_name(name)]
 
 
-def _audience() -> Audience:
+def _frontend() -> Frontend:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return _Notebook() if hasattr(shell, "kernel") else Terminal()
 
 
 class Terminal:
-    def progress(self, preset: str, config: Config) -> Callback:
-        return ProgressBar(preset)
+    def progress(self, plan: Plan) -> Callback:
+        return ProgressBar(plan.preset)
 
     def interrupted(self, run: Run) -> None:
         """Ctrl-C must end the whole program, and not just this run of several."""
@@ -217,11 +224,12 @@ class Terminal:
 
 
 class _Notebook:
-    def progress(self, preset: str, config: Config) -> Callback:
+    def progress(self, plan: Plan) -> Callback:
         from rlcourse.plots.live import LiveCurve
 
+        preset, env = plan.preset, plan.config.task.env
         runs = reference(preset) if (ASSETS / "curves" / preset).is_dir() else []
-        comparable = [run for run in runs if run.config["env"] == config.task.env and run.episodes]
+        comparable = [run for run in runs if run.config["env"] == env and run.episodes]
         return LiveCurve(preset, comparable)
 
     def interrupted(self, run: Run) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import psutil
 
 from rlcourse import api
-from rlcourse.training.folder import package_versions
-from rlcourse.training.machine import available_devices, pick_device
+from rlcourse.machine import available_devices, pick_device
+from rlcourse.storage.folder import package_versions
 
 MEND = "Run `python start.py` in the course folder again, and use the JupyterLab that it opens."
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from rlcourse.errors import UsageError
-from rlcourse.training.storage import replacing
+from rlcourse.files import replacing
 
 _PACKAGE = Path(__file__).parent
 LESSONS = _PACKAGE / "lessons" if (_PACKAGE / "lessons").is_dir() else _PACKAGE.parent / "notebooks"
@@ -28,10 +28,14 @@ def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
     return copied, kept
 
 
-def open_lab(folder: Path, options: list[str]) -> int:
+def open_lab(folder: Path, options: list[str], first: str = "00_start_here.ipynb") -> int:
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         options = ["--allow-root", *options]
     # Ctrl-C reaches JupyterLab too, which asks before it shuts down.
     signal.signal(signal.SIGINT, lambda *_: None)
-    start = "--LabApp.default_url=/lab/tree/00_start_here.ipynb"
-    return subprocess.call([sys.executable, "-m", "jupyterlab", start, *options], cwd=folder)
+    start = f"--ServerApp.root_dir={folder.absolute()}", f"--LabApp.default_url=/lab/tree/{first}"
+    return subprocess.call([sys.executable, "-m", "jupyterlab", *start, *options], cwd=folder)
+
+
+if __name__ == "__main__":  # for start.py, which opens the clone itself
+    sys.exit(open_lab(Path(), sys.argv[2:], first=sys.argv[1]))

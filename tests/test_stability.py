@@ -1,5 +1,6 @@
 """What users have written or stored must keep working."""
 
+import importlib
 import inspect
 import json
 import shutil
@@ -11,8 +12,8 @@ import pytest
 import typer
 
 import rlcourse as rl
-from rlcourse import agents, classroom, cli, envs, memory, networks, plots, presets, rules
-from rlcourse.training.config import Config
+from rlcourse import agents, claims, classroom, cli, envs, memory, networks, plots, presets, rules
+from rlcourse.config import Config
 
 HERE = Path(__file__).parent
 QUERIES = "lookup", "key", "remember", "policy", "action_value", "skip_values", "repetition_chances"
@@ -21,7 +22,9 @@ QUERIES = "lookup", "key", "remember", "policy", "action_value", "skip_values", 
 def surface():
     """Each public name, with its arguments in order, or its keys or flags."""
     things = {
-        f"{m.__name__}.{n}": getattr(m, n) for m in (rl, rules, plots, classroom) for n in m.__all__
+        f"{m.__name__}.{n}": getattr(m, n)
+        for m in (rl, rules, plots, classroom, claims)
+        for n in m.__all__
     }
     for owner in (rl.Run, rl.Callback, agents.Agent):
         things |= {f"{owner.__name__}.{n}": t for n, t in vars(owner).items() if n[0] != "_"}
@@ -51,6 +54,14 @@ def test_the_public_surface_only_grows():
     assert promised.keys() == today.keys(), (
         "names may be added to public_surface.json, never removed"
     )
+
+
+def test_every_released_import_works():
+    released = json.loads((HERE / "released_imports.json").read_text())
+    for path, names in released.items():
+        module = importlib.import_module(path)
+        assert not [name for name in names if not hasattr(module, name)], path
+    assert rl.training.config.Config is Config
 
 
 @pytest.mark.parametrize("name", [f"format-1-{algorithm}" for algorithm in agents.ALGORITHMS])

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import rlcourse as rl
 from rlcourse.api import ASSETS
-from rlcourse.training.folder import Folder
+from rlcourse.storage.folder import Folder
 
 TABLES = ("episodes", "evaluations", "metrics")
 UNFINISHED = Path(__file__).parents[1] / "runs" / "assets"

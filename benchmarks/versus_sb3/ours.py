@@ -8,8 +8,8 @@ import torch
 
 import rlcourse as rl
 from rlcourse import envs
+from rlcourse.machine import torch_settings
 from rlcourse.training.loop import Training
-from rlcourse.training.machine import torch_settings
 
 from .works import EVALUATE_EVERY, Work, confirmed
 

@@ -80,14 +80,20 @@ class Agent(ABC):
                 )
             self.rules[name] = rule
         self.own_rules = bool(rules)
-        # Whether a learner's subclass or callback could touch the weights between two updates.
-        self.is_watched = not type(self).__module__.startswith("rlcourse.")
         self.setup()
 
     @property
-    def is_stock(self) -> bool:
-        """Whether no learner's code takes part in an update."""
-        return not (self.is_watched or self.own_rules or self.own_network or self.own_optimizer)
+    def is_subclassed(self) -> bool:
+        """Whether this is a learner's class, and not one of the package's."""
+        from rlcourse.agents import ALGORITHMS  # which imports this module
+
+        return type(self) not in ALGORITHMS.values()
+
+    @property
+    def runs_only_package_code(self) -> bool:
+        return not (self.is_subclassed or self.own_rules or self.own_network or self.own_optimizer)
+
+    is_stock = runs_only_package_code  # a former name
 
     @abstractmethod
     def default_rules(self) -> dict[str, Callable]:
@@ -121,6 +127,10 @@ class Agent(ABC):
     def training_parts(self) -> dict[str, Any]:
         """What else training needs, by name: each has `state_dict` and `load_state_dict`."""
         return {}
+
+    def prepare_to_train(self) -> None:
+        """Build the training parts now. An agent that is loaded only to play never needs them."""
+        self.training_parts()
 
     def state_dict(self) -> dict[str, Any]:
         """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""

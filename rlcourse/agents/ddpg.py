@@ -16,13 +16,14 @@ from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step
 from rlcourse.agents.descent import Descent
 from rlcourse.agents.network_config import NetworkConfig
+from rlcourse.agents.replay_config import ReplayConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import Replay
 from rlcourse.networks import Actor, Critic, Layers, as_batch
 from rlcourse.networks.encoder import LARGEST_REAL_BOUND
 
 
-class DDPGConfig(NetworkConfig):
+class DDPGConfig(ReplayConfig, NetworkConfig):
     hidden: tuple[PositiveInt, ...] = (400, 300)
     """The widths of the dense layers of each network, as a list."""
     lr: PositiveFloat = 1e-3
@@ -41,8 +42,6 @@ class DDPGConfig(NetworkConfig):
     """Transitions in each update."""
     random_steps: NonNegativeInt = 1_000
     """Steps at the start in which actions are uniformly random."""
-    learning_starts: NonNegativeInt = 1_000
-    """Steps before the first update."""
     update_every: PositiveInt = 1
     """Steps between updates."""
 
@@ -88,8 +87,7 @@ class DDPG(Agent):
     def update(self, clock: Clock) -> dict[str, float]:
         config = self.config
         self.warming_up = clock.step < config.random_steps
-        due = clock.step >= config.learning_starts and clock.step % config.update_every == 0
-        return self.learn(clock) if due else {}
+        return self.learn(clock) if config.update_is_due(clock.step) else {}
 
     def learn(self, clock: Clock) -> dict[str, float]:
         """The critic learns what actions are worth, the actor climbs it, the targets follow."""
@@ -117,12 +115,10 @@ class DDPG(Agent):
 
     @torch.no_grad()
     def move_targets(self) -> None:
-        rule, tau = self.rules["soft_update"], self.config.tau
-        if rule is rules.soft_update:  # the same arithmetic, in one call
-            torch._foreach_lerp_(*self._paired_weights, tau)
-            return
-        for target, online in zip(*self._paired_weights, strict=True):
-            target.copy_(rule(target, online, tau))
+        targets = [*self.target_actor.parameters(), *self.target_critic.parameters()]
+        online = [*self.actor.parameters(), *self.critic.parameters()]
+        for target, weights in zip(targets, online, strict=True):
+            target.copy_(self.rules["soft_update"](target, weights, self.config.tau))
 
     @torch.inference_mode()
     def policy(self, observation: Any) -> np.ndarray:
@@ -177,30 +173,23 @@ class DDPG(Agent):
                 f"hidden, or override build_networks in a subclass of rlcourse.agents.{name}."
             )
 
-    # Replay and optimisers are built on first use: an agent loaded only to play needs neither.
-
     @cached_property
     def replay(self) -> Any:
-        config, both = self.config, (self.observation_space, self.action_space)
-        return Replay(config.replay_size, *both, config.gamma, device=self.device)
+        size, gamma = self.config.replay_size, self.config.gamma
+        return Replay(size, self.observation_space, self.action_space, gamma, device=self.device)
 
     @cached_property
     def critic_descent(self) -> Descent:
-        return Descent(self.critic, self.config, self.own_optimizer, self.is_stock)
+        return Descent(self.critic, self.config, self.own_optimizer)
 
     @cached_property
     def actor_descent(self) -> Descent:
         config = self.config.model_copy(update={"lr": self.config.actor_lr})
-        return Descent(self.actor, config, self.own_optimizer, self.is_stock)
-
-    @cached_property
-    def _paired_weights(self) -> tuple[list[Tensor], list[Tensor]]:
-        targets: list[Tensor] = [*self.target_actor.parameters(), *self.target_critic.parameters()]
-        return targets, [*self.actor.parameters(), *self.critic.parameters()]
+        return Descent(self.actor, config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        both = self.observation_space, self.action_space
-        return {"replay_size": Replay.bytes_needed(self.config.replay_size, *both)}
+        size = self.config.replay_size
+        return {"replay_size": Replay.bytes_needed(size, self.observation_space, self.action_space)}
 
     def policy_state(self) -> dict[str, Any]:
         networks = {"actor": self.actor.state_dict(), "critic": self.critic.state_dict()}

@@ -15,13 +15,14 @@ from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
 from rlcourse.agents.descent import Descent
 from rlcourse.agents.exploration import EpsilonConfig
 from rlcourse.agents.network_config import NetworkConfig
+from rlcourse.agents.replay_config import ReplayConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import Batch, Replay
 from rlcourse.networks import QNetwork, as_batch, own_head, trunk_and_head
 from rlcourse.networks.surgery import freeze_convolutions, output_names
 
 
-class DQNConfig(EpsilonConfig, NetworkConfig):
+class DQNConfig(EpsilonConfig, ReplayConfig, NetworkConfig):
     double: bool = False
     """Let the online network choose the next action, and the target network value it."""
     dueling: bool = False
@@ -34,14 +35,6 @@ class DQNConfig(EpsilonConfig, NetworkConfig):
     freeze: NonNegativeInt = 0
     """How many convolutions, from the first on, keep their starting weights."""
 
-    replay_size: PositiveInt = 100_000
-    """Transitions kept. Each game's opening observation takes the room of `history` more."""
-    batch_size: PositiveInt = 32
-    """Transitions in each update."""
-    learning_starts: NonNegativeInt = 1_000
-    """Steps before the first update."""
-    update_every: PositiveInt = 4
-    """Steps between updates."""
     target_every: PositiveInt = 1_000
     """Steps between copies to the target network; 1 amounts to having none."""
     overlap: bool = False
@@ -66,8 +59,6 @@ class DQN(Agent):
     def setup(self) -> None:
         self.actions = count_actions(self)
         self.network = self.build_network().to(self.device).eval()
-        if type(self) is DQN and not self.own_network:
-            self.network.has_modes = False
         freeze_convolutions(self.network, self.config.freeze)
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
         self.epsilon = self.epsilon_at(0)
@@ -92,8 +83,7 @@ class DQN(Agent):
 
     def update(self, clock: Clock) -> dict[str, float]:
         config, metrics = self.config, {}
-        due = clock.step >= config.learning_starts and clock.step % config.update_every == 0
-        if due and (batch := self.sample()):
+        if config.update_is_due(clock.step) and (batch := self.sample()):
             metrics = self.learn(batch, clock)
         if clock.step % config.target_every == 0:
             self.target_network.load_state_dict(self.network.state_dict())
@@ -111,7 +101,8 @@ class DQN(Agent):
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
         target = self.target(batch)
-        q = self.network.train()(batch.observation).gather(1, batch.action[:, None]).view(-1)
+        self.network.train()  # for a learner's dropout or batch normalisation
+        q = self.network(batch.observation).gather(1, batch.action[:, None]).view(-1)
         self.network.eval()
         losses = self.rules["td_loss"](q, target, self.config.loss == "huber")
         loss = losses.sum() if self.config.reduction == "sum" else losses.mean()
@@ -119,12 +110,12 @@ class DQN(Agent):
 
     @torch.no_grad()
     def target(self, batch: Batch) -> Tensor:
-        outcome = batch.reward, batch.terminated, batch.discount
+        reward, terminated, discount = batch.reward, batch.terminated, batch.discount
         next_q = self.target_network(batch.next_observation)
         if self.config.double:
             next_q_online = self.network(batch.next_observation)
-            return self.rules["double_target"](*outcome, next_q, next_q_online)
-        return self.rules["dqn_target"](*outcome, next_q)
+            return self.rules["double_target"](reward, terminated, discount, next_q, next_q_online)
+        return self.rules["dqn_target"](reward, terminated, discount, next_q)
 
     @torch.inference_mode()
     def q_values(self, observation: Any) -> np.ndarray:
@@ -161,8 +152,6 @@ class DQN(Agent):
         )
         return QNetwork(encoder, trunk, head, config.output_scale)
 
-    # Replay and optimiser are built on first use: an agent loaded only to play needs neither.
-
     @cached_property
     def replay(self) -> Replay:
         return Replay(
@@ -177,12 +166,11 @@ class DQN(Agent):
 
     @cached_property
     def descent(self) -> Descent:
-        options = self.own_optimizer, self.is_stock, self.config.overlap, self.is_watched
-        return Descent(self.network, self.config, *options)
+        return Descent(self.network, self.config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        spaces = self.observation_space, self.action_space
-        return {"replay_size": Replay.bytes_needed(self.config.replay_size, *spaces)}
+        size = self.config.replay_size
+        return {"replay_size": Replay.bytes_needed(size, self.observation_space, self.action_space)}
 
     def policy_state(self) -> dict[str, Any]:
         network = self.network.state_dict()

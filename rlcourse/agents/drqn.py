@@ -14,7 +14,6 @@ from torch import Tensor
 
 from rlcourse import rules
 from rlcourse.agents.base import Decision, Step
-from rlcourse.agents.descent import Descent
 from rlcourse.agents.dqn import DQN, DQNConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
@@ -142,12 +141,6 @@ class DRQN(DQN):
             self.device,
             self.rules["n_step_return"],
         )
-
-    @cached_property
-    def descent(self) -> Descent:
-        # Windows vary in length, so a GPU cannot replay a recording.
-        options = self.own_optimizer, False, self.config.overlap, self.is_watched
-        return Descent(self.network, self.config, *options)
 
     def memory_needed(self) -> dict[str, int]:
         config = self.config

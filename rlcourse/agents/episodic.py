@@ -101,8 +101,8 @@ class EpisodicAgent(Agent):
         for count, rows in by_count.items():  # one group, once every action has k entries
             if count:
                 actions, distances, values = map(np.array, zip(*rows, strict=True))
-                kernel = config.kernel, config.kernel_delta
-                q[actions] = self.rules["episodic_q"](distances, values, *kernel)
+                rule = self.rules["episodic_q"]
+                q[actions] = rule(distances, values, config.kernel, config.kernel_delta)
         return q, used
 
     def observe(self, step: Step) -> None:
@@ -123,8 +123,8 @@ class EpisodicAgent(Agent):
         for action, dictionary in enumerate(self.memory):
             rows = episode["action"] == action
             frames = episode["frame"][rows] if config.keep_frames else None
-            entries = episode["id"][rows], episode["key"][rows], returns[rows]
-            dictionary.write(*entries, self.merge, frames)
+            ids, keys = episode["id"][rows], episode["key"][rows]
+            dictionary.write(ids, keys, returns[rows], self.merge, frames)
         return returns
 
     def value_after(self, last: Step) -> float:
@@ -191,15 +191,17 @@ class EpisodicAgent(Agent):
         keys = 5 * self.actions * config.memory_size * config.key_size  # bytes, with room to grow
         device = self.device if fits(keys, self.device) else torch.device("cpu")
         index = make_index(config.index, config.exact_up_to, device)
-        size = config.memory_size, config.key_size
-        return self.dictionary_class(*size, index, self.extra_columns())
+        return self.dictionary_class(
+            config.memory_size, config.key_size, index, self.extra_columns()
+        )
 
     def gains_from_gpu(self) -> bool:
         return self.config.memory_size > 100_000 or super().gains_from_gpu()
 
     def memory_needed(self) -> dict[str, int]:
-        size = self.config.memory_size, self.config.key_size, self.extra_columns()
-        return {"memory_size": self.actions * Dictionary.bytes_needed(*size)}
+        config = self.config
+        each = Dictionary.bytes_needed(config.memory_size, config.key_size, self.extra_columns())
+        return {"memory_size": self.actions * each}
 
     def policy_state(self) -> dict[str, Any]:
         return {"memory": [each.state_dict() for each in self.memory], "epsilon": self.epsilon}

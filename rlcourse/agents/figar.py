@@ -97,17 +97,20 @@ class FiGAR(DDPG):
         return (self.repetition_chances(observation) * q).sum(axis=-1)
 
     def build_networks(self) -> tuple[Actor, Critic]:
-        shape = self.layers, self.action_space, self.config.max_skip
-        return Actor(*shape), Critic(*shape, self.config.output_scale)
+        lengths, scale = self.config.max_skip, self.config.output_scale
+        actor = Actor(self.layers, self.action_space, repetitions=lengths)
+        return actor, Critic(self.layers, self.action_space, outputs=lengths, scale=scale)
 
     @cached_property
     def replay(self) -> SkipReplay:
-        both = self.observation_space, self.action_space
-        return SkipReplay(self.config.replay_size, *both, self.device)
+        size = self.config.replay_size
+        return SkipReplay(size, self.observation_space, self.action_space, self.device)
 
     def memory_needed(self) -> dict[str, int]:
-        both = self.observation_space, self.action_space
-        return {"replay_size": SkipReplay.bytes_needed(self.config.replay_size, *both)}
+        size = self.config.replay_size
+        return {
+            "replay_size": SkipReplay.bytes_needed(size, self.observation_space, self.action_space)
+        }
 
     def training_parts(self) -> dict[str, Any]:
         return super().training_parts() | {"hold": self.hold}

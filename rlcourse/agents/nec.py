@@ -14,11 +14,12 @@ from rlcourse.agents.descent import Descent
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.agents.network_config import NetworkConfig
 from rlcourse.agents.optimizers import rmsprop_inside
+from rlcourse.agents.replay_config import ReplayConfig
 from rlcourse.memory import Batch, Dictionary, Replay
 from rlcourse.networks import as_batch, convolutional_trunk, dense_layers, own_head
 
 
-class NECConfig(EpisodicConfig, NetworkConfig):
+class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):
     key_size: PositiveInt = 128
     """Numbers in a key."""
     k: PositiveInt = 50
@@ -45,14 +46,6 @@ class NECConfig(EpisodicConfig, NetworkConfig):
     """For stored keys and values: "sgd", or "rmsprop_inside" with the network's constants."""
     memory_lr: PositiveFloat = 1e-2
     """The learning rate of stored keys and values."""
-    replay_size: PositiveInt = 100_000
-    """Observations kept for training, each with its action and return."""
-    batch_size: PositiveInt = 32
-    """Observations in each update."""
-    learning_starts: NonNegativeInt = 1_000
-    """Steps before the first update, which also waits for an episode to end."""
-    update_every: PositiveInt = 4
-    """Steps between updates."""
 
 
 class NEC(EpisodicAgent):
@@ -90,8 +83,7 @@ class NEC(EpisodicAgent):
 
     def update(self, clock: Clock) -> dict[str, float]:
         config, metrics = self.config, super().update(clock)
-        due = clock.step >= config.learning_starts and clock.step % config.update_every == 0
-        if due and self.replay.written:
+        if config.update_is_due(clock.step) and self.replay.written:
             metrics |= self.learn(self.replay.sample(config.batch_size, self.rng), clock)
         return metrics
 
@@ -125,10 +117,10 @@ class NEC(EpisodicAgent):
 
     def descend(self, dictionary: Dictionary, column: str, slots: np.ndarray, grad: Any) -> None:
         """The gradients belong to copies, so sum them by slot: queries can share a neighbour."""
-        config, (distinct, place) = self.config, np.unique(slots.ravel(), return_inverse=True)
+        config, (distinct, rows) = self.config, np.unique(slots.ravel(), return_inverse=True)
         each = grad.flatten(0, 1).cpu()
         step = each.new_zeros(len(distinct), *each.shape[1:])
-        step.index_add_(0, torch.from_numpy(place), each)
+        step.index_add_(0, torch.from_numpy(rows), each)
         if config.memory_optimizer == "rmsprop_inside":
             squares = torch.from_numpy(dictionary[f"{column}_squares"][distinct])
             step = rmsprop_inside(step, squares, config.rmsprop_decay, config.optimizer_eps)
@@ -153,20 +145,19 @@ class NEC(EpisodicAgent):
         keys, values = ((self.config.key_size,), np.float32), ((), np.float32)
         return super().extra_columns() | {"keys_squares": keys, "values_squares": values}
 
-    # Replay and optimiser are built on first use: an agent loaded only to play needs neither.
-
     @cached_property
     def replay(self) -> Replay:
-        both = self.observation_space, self.action_space
-        return Replay(self.config.replay_size, *both, gamma=1, device=self.device)
+        size = self.config.replay_size
+        return Replay(size, self.observation_space, self.action_space, gamma=1, device=self.device)
 
     @cached_property
     def descent(self) -> Descent:
         return Descent(self.network, self.config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        both = self.observation_space, self.action_space
-        replay = Replay.bytes_needed(self.config.replay_size, *both)
+        replay = Replay.bytes_needed(
+            self.config.replay_size, self.observation_space, self.action_space
+        )
         return super().memory_needed() | {"replay_size": replay}
 
     def policy_state(self) -> dict[str, Any]:

@@ -32,5 +32,10 @@ class NetworkConfig(DescentConfig):
         return None if self.convolutions == "auto" else self.convolutions
 
     def build_encoder(self, space: spaces.Space) -> Encoder:
-        pixels = self.pixel_scale, self.center_pixels, self.frame_differences
-        return Encoder(space, *pixels, self.scale_by_bounds)
+        return Encoder(
+            space,
+            pixel_scale=self.pixel_scale,
+            center_pixels=self.center_pixels,
+            frame_differences=self.frame_differences,
+            scale_by_bounds=self.scale_by_bounds,
+        )

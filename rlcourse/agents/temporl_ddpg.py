@@ -37,8 +37,8 @@ class TempoRLDDPG(DDPG):
 
     def setup(self) -> None:
         super().setup()
-        shape = self.layers, self.action_space, self.config.max_skip, self.config.output_scale
-        self.skip_network = Critic(*shape).to(self.device)
+        lengths, scale = self.config.max_skip, self.config.output_scale
+        self.skip_network = Critic(self.layers, self.action_space, lengths, scale).to(self.device)
         self.hold = Hold()
         self.skip_rng = self.rng.spawn(1)[0]  # leaves DDPG's batches as they were
 
@@ -56,8 +56,13 @@ class TempoRLDDPG(DDPG):
     def observe(self, step: Step) -> None:
         super().observe(step)  # DDPG learns from every single step, as before
         self.hold.add(step.observation, step.reward, step.held)
-        plan = self.config.gamma, step.decision.hold, step.terminated, self.config.decision_cost
-        for skip in self.hold.skips(self.rules["skip_transitions"], *plan):
+        for skip in self.hold.skips(
+            self.rules["skip_transitions"],
+            gamma=self.config.gamma,
+            planned=step.decision.hold,
+            terminated=step.terminated,
+            cost=self.config.decision_cost,
+        ):
             self.skip_replay.add(skip, step.decision.action, step.terminated, step.next_observation)
 
     def learn(self, clock: Clock) -> dict[str, float]:
@@ -79,16 +84,16 @@ class TempoRLDDPG(DDPG):
 
     @cached_property
     def skip_replay(self) -> SkipReplay:
-        both = self.observation_space, self.action_space
-        return SkipReplay(self.config.replay_size, *both, self.device)
+        size = self.config.replay_size
+        return SkipReplay(size, self.observation_space, self.action_space, self.device)
 
     @cached_property
     def skip_descent(self) -> Descent:
-        return Descent(self.skip_network, self.config, self.own_optimizer, self.is_stock)
+        return Descent(self.skip_network, self.config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        both = self.observation_space, self.action_space
-        skips = SkipReplay.bytes_needed(self.config.replay_size, *both)
+        size = self.config.replay_size
+        skips = SkipReplay.bytes_needed(size, self.observation_space, self.action_space)
         return {"replay_size": super().memory_needed()["replay_size"] + skips}
 
     def policy_state(self) -> dict[str, Any]:

@@ -50,8 +50,13 @@ class TempoRLQ(QLearning):
         config, action = self.config, step.decision.action
         self.hold.add(step.observation, step.reward, step.held)
         next_q = self.table[step.next_observation].copy()  # from Q, never from S itself
-        plan = config.gamma, step.decision.hold, step.terminated, config.decision_cost
-        for skip in self.hold.skips(self.rules["skip_transitions"], *plan):
+        for skip in self.hold.skips(
+            self.rules["skip_transitions"],
+            gamma=config.gamma,
+            planned=step.decision.hold,
+            terminated=step.terminated,
+            cost=config.decision_cost,
+        ):
             entry = skip.observation, action, skip.length - 1
             self.skip_table[entry] = self.rules["q_update"](
                 self.skip_table[entry],

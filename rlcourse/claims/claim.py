@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from rlcourse.api import ASSETS, Transfer, reference
 from rlcourse.claims.scores import SCORES
 from rlcourse.errors import UsageError, nearest
-from rlcourse.training.run import Run
+from rlcourse.run import Run
 
 Runs = Mapping[str, Sequence[Run]]
 

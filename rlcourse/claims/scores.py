@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlcourse.training.run import Run
-from rlcourse.training.statistics import running_mean
+from rlcourse.run import Run
+from rlcourse.statistics import running_mean
 
 Curve = tuple[np.ndarray, np.ndarray]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rlcourse.claims.claim import Claim, Runs, every_claim
 from rlcourse.claims.scores import SCORES
 from rlcourse.rules import probability_of_improvement
-from rlcourse.training.statistics import mean_interval
+from rlcourse.statistics import mean_interval
 
 HEADER = "Claim", "Score", "Arm", "Mean", "95% confidence interval", "P(method is better)"
 

@@ -5,7 +5,7 @@ import textwrap
 from typing import Any
 
 
-class Source:
+class Listing:
     def __init__(self, code: str, fold_under: str | None) -> None:
         self.code, self.fold_under = code, fold_under
 
@@ -19,8 +19,11 @@ class Source:
         return f"<details><summary>{self.fold_under}</summary>\n\n{block}\n\n</details>"
 
 
-def show_source(*things: Any, folded: bool = False) -> Source:
+def show_source(*things: Any, folded: bool = False) -> Listing:
     """The code of functions or classes. `folded` hides it until it is clicked."""
     code = "\n\n".join(textwrap.dedent(inspect.getsource(thing)) for thing in things)
     names = ", ".join(f"<code>{thing.__name__}</code>" for thing in things)
-    return Source(code, f"Show the package's {names}" if folded else None)
+    return Listing(code, f"Show the package's {names}" if folded else None)
+
+
+Source = Listing  # a former name

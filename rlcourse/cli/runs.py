@@ -25,9 +25,9 @@ from rlcourse.cli.options import (
     parse_variations,
     resumable,
 )
+from rlcourse.config import Config
 from rlcourse.errors import UsageError
-from rlcourse.training.config import Config
-from rlcourse.training.run import Run
+from rlcourse.run import Run
 
 
 def _report(training: Callable[[], Run]) -> None:

@@ -14,8 +14,9 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from rlcourse.errors import UsageError, nearest
+from rlcourse.files import locked
 from rlcourse.grading import cells
-from rlcourse.grading.book import Book, Result, key_of
+from rlcourse.grading.book import GradingFolder, Result, key_of
 from rlcourse.grading.kernel import USUAL_LIMITS, Limits
 from rlcourse.grading.marking import mark
 from rlcourse.grading.merging import merge
@@ -23,7 +24,6 @@ from rlcourse.grading.release import Master
 from rlcourse.grading.reports import write_reports
 from rlcourse.grading.roster import Student, find, read_roster
 from rlcourse.grading.submissions import Submission, collect
-from rlcourse.training.folder import Folder
 
 
 def grade(
@@ -43,8 +43,8 @@ def grade(
         raise UsageError(f"{out} lies among the submissions. Choose a folder outside {source}.")
     submissions = _by_student(collect(source, master.name), roster, out)
     chosen = [_named(name, submissions, roster) for name in students]
-    folder = Folder(out)
-    with folder.locked(), closing(Book(folder.path, master)) as book:
+    folder = out.expanduser().absolute()
+    with locked(folder), closing(GradingFolder(folder, master)) as book:
         before = book.results()
         known = {result.digest for result in before.values()}
         digests = {each.id: _digest(each, master, limits) for each in chosen or submissions}
@@ -152,7 +152,9 @@ def _copy_number(name: str) -> int:
     return int(number[1] or number[2]) if number else 0
 
 
-def _keep(book: Book, result: Result, notebook: list[NotebookNode], old: Result | None) -> None:
+def _keep(
+    book: GradingFolder, result: Result, notebook: list[NotebookNode], old: Result | None
+) -> None:
     if old and not old.problem:
         if result.problem:  # a bad second upload must not wipe out the first
             old.troubles = [*dict.fromkeys([*old.troubles, f"a later upload is {result.problem}"])]

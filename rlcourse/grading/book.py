@@ -11,9 +11,9 @@ from nbformat import NotebookNode
 from pydantic import BaseModel, ValidationError
 
 from rlcourse.errors import UsageError
+from rlcourse.files import write_text
 from rlcourse.grading import cells
 from rlcourse.grading.release import Master
-from rlcourse.training.storage import replacing
 
 FORMAT = 1
 CONFIG = """\
@@ -51,12 +51,7 @@ def key_of(id_: str) -> str:
     return f"{plain}-{hashlib.sha256(id_.casefold().encode()).hexdigest()[:6]}".lstrip("-")
 
 
-def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
-    with replacing(path) as partial:
-        partial.write_text(text, encoding=encoding, errors="replace", newline="")
-
-
-class Book:
+class GradingFolder:
     def __init__(self, folder: Path, master: Master) -> None:
         from nbgrader.api import Gradebook
 
@@ -150,3 +145,6 @@ class Book:
     def _write(self, stage: str, notebook: list[NotebookNode]) -> None:
         text = nbformat.v4.writes(cells.as_notebook(notebook))
         write_text(self.folder / stage / self.name / f"{self.name}.ipynb", text)
+
+
+Book = GradingFolder  # a former name

@@ -14,7 +14,7 @@ import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-from rlcourse.training.machine import ONE_THREAD
+from rlcourse.machine import ONE_THREAD
 
 MOST_OUTPUT, KEPT_OUTPUT = 20 * 10**6, 2_000  # characters in one cell
 START_SECONDS = 120

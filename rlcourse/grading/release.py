@@ -11,8 +11,8 @@ import nbformat
 from nbformat import NotebookNode
 
 from rlcourse.errors import UsageError, require_extra
+from rlcourse.files import replacing, write_text
 from rlcourse.grading import cells
-from rlcourse.training.storage import replacing
 
 MARKERS = re.compile(r"\b(begin|end)[ _-]+(solution|hidden|mark[ _-]*scheme)", re.I)
 
@@ -111,6 +111,5 @@ def release(paths: list[Path], out: Path) -> list[str]:
                 archive.writestr(name, text)
     else:
         for name, text in files.items():
-            with replacing(out / name) as path:
-                path.write_text(text, encoding="utf-8")
+            write_text(out / name, text)
     return list(files)

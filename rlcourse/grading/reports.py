@@ -7,10 +7,10 @@ import shutil
 from html import escape
 from pathlib import Path
 
+from rlcourse.files import write_text, writing
 from rlcourse.grading import cells
-from rlcourse.grading.book import Book, Result, write_text
+from rlcourse.grading.book import GradingFolder, Result
 from rlcourse.grading.roster import Student, find
-from rlcourse.training.storage import writing
 
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -44,7 +44,7 @@ def status(result: Result, marks: dict[str, float | None]) -> str:
     return "; ".join([stage, *result.troubles])
 
 
-def write_reports(book: Book, roster: list[Student]) -> list[dict[str, str]]:
+def write_reports(book: GradingFolder, roster: list[Student]) -> list[dict[str, str]]:
     """Returns the rows. A student with nothing to grade gets blanks, never zeros."""
     results = list(book.results().values())
     listed = {result.key: find(result.id, result.name, roster) for result in results}
@@ -92,7 +92,7 @@ def _write_table(folder: Path, text: str) -> None:
         write_text(target, text, "utf-8-sig")  # Excel needs the BOM
 
 
-def _feedback(book: Book, result: Result, row: dict[str, str], marks: dict) -> str:
+def _feedback(book: GradingFolder, result: Result, row: dict[str, str], marks: dict) -> str:
     title = escape(f"{book.name}: {row['name']}")
     if result.problem:
         body = f"<p>Not graded: {escape(result.problem)}. Please speak to your teacher.</p>"

@@ -8,14 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlcourse.memory.neighbours import (
-    MOVES_PER_KEY,
-    ExactIndex,
-    Index,
-    Propose,
-    SnapshotIndex,
-    best_candidates,
-)
+from rlcourse.memory.neighbours import ApproximateIndex, ExactIndex, Index, Propose, SnapshotIndex
 
 
 def make_index(name: str, exact_up_to: int, device: torch.device) -> Index:
@@ -81,57 +74,31 @@ def build_cells(keys: np.ndarray) -> Propose:
     return lambda queries, count: cells.search(queries, count)[1]
 
 
-class CellIndex:
-    """Exact while the memory is small, and then faiss's cells, which take new keys in place.
+class CellIndex(ApproximateIndex):
+    """faiss's cells take new keys in place, up to a quarter as many as they were fitted to."""
 
-    The cells are fitted again once a quarter as many keys have been written as they were fitted to.
-    """
+    def _add(self, slots: np.ndarray) -> None:
+        # A replaced key's entry is hidden. faiss's remove_ids would garble later entries.
+        entries = self.cells.ntotal + np.arange(len(slots))
+        replaced = self.entry_of[slots]
+        replaced = replaced[replaced >= 0]
+        np.bitwise_and.at(self.visible, replaced // 8, ~(1 << replaced % 8).astype(np.uint8))
+        self.entry_of[slots], self.slot_of[entries] = entries, slots
+        self.cells.add(self.keys[slots])
+        self.added += len(slots)
 
-    def __init__(self, exact_up_to: int) -> None:
-        self.exact_up_to, self.exact = exact_up_to, ExactIndex()
-        self.cells: Any = None
-        self.builds = self.room = self.writes = self.moves = 0
-
-    def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
-        self.keys = keys
-        self.writes += len(slots)
-        if len(keys) <= self.exact_up_to:
-            self.exact.written(keys, slots)
-        elif self.writes > self.room:
-            self.rebuild()
-        else:
-            # A replaced key's entry is hidden. faiss's remove_ids would garble later entries.
-            entries = self.cells.ntotal + np.arange(len(slots))
-            replaced = self.entry_of[slots]
-            replaced = replaced[replaced >= 0]
-            np.bitwise_and.at(self.visible, replaced // 8, ~(1 << replaced % 8).astype(np.uint8))
-            self.entry_of[slots], self.slot_of[entries] = entries, slots
-            self.cells.add(keys[slots])
-
-    def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
-        if self.cells is None:
-            self.exact.moved(keys, slots)
-            return
-        self.moves += len(slots)
-        if self.moves > MOVES_PER_KEY * len(keys):
-            self.rebuild()
-
-    def rebuild(self) -> None:
+    def _build(self) -> None:
         import faiss
 
-        self.cells, self.exact, size = _fit_cells(self.keys), ExactIndex(), len(self.keys)
-        self.room, self.writes, self.moves = size // 4, 0, 0
+        self.cells, size = _fit_cells(self.keys), len(self.keys)
+        self.room = size // 4
         self.slot_of = np.append(np.arange(size), np.full(self.room, -1))
         self.entry_of = self.slot_of.copy()
         self.visible = np.full(len(self.slot_of) // 8 + 1, 255, np.uint8)  # a bit for each entry
         self.selector = faiss.IDSelectorBitmap(len(self.visible), faiss.swig_ptr(self.visible))
         self.options = faiss.SearchParametersIVF()
         self.options.sel, self.options.nprobe = self.selector, self.cells.nprobe
-        self.builds += 1
 
-    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        if self.cells is None:
-            return self.exact.nearest(queries, k)
-        # More than k, as the cells' distances are rough.
+    def _candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         entries = self.cells.search(queries, 2 * k, params=self.options)[1]
-        return best_candidates(self.keys, queries, self.slot_of[entries], entries < 0, k)
+        return self.slot_of[entries], entries < 0

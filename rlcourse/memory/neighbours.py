@@ -1,8 +1,9 @@
 """Nearest-neighbour search over keys that are added, replaced and moved."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -94,64 +95,89 @@ def best_candidates(
     return slots[np.arange(len(slots))[:, None], distances.argpartition(k - 1)[:, :k]]
 
 
-class SnapshotIndex:
-    """Exact while the memory is small. Then an approximate index over a snapshot of the keys
-    proposes candidates, slots written since are searched exactly, and the live keys rank them all.
+class ApproximateIndex(ABC):
+    """Exact while the memory is small. Then a library proposes candidates, and the live keys rank
+    them. Its index is built again when it has no `room` for new keys, or they have moved too far.
     """
 
-    def __init__(self, build: Build, exact_up_to: int, patience: float) -> None:
-        """A rebuild comes after `patience` × √size writes, which balances it against scanning."""
-        self.build, self.exact_up_to, self.patience = build, exact_up_to, patience
-        self.propose: Callable | None = None
-        self.recent = ExactIndex()
-        self.builds = self.room = 0
+    def __init__(self, exact_up_to: int) -> None:
+        self.exact_up_to, self.exact = exact_up_to, ExactIndex()
+        self.builds = self.room = self.added = self.moves = 0
 
     def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
         self.keys = keys
         if len(keys) <= self.exact_up_to:
-            self.recent.written(keys, slots)
-        elif self.propose is None or self.count + len(slots) > self.room:
+            self.exact.written(keys, slots)
+        elif not self.builds or self.added + len(slots) > self.room:
             self.rebuild()
         else:
-            new = slots[self.row_of[slots] < 0]
-            rows = np.arange(self.count, self.count + len(new))
-            self.row_of[new], self.recent_slots[rows] = rows, new
-            self.count += len(new)
-            self._copy_recent(slots)
+            self._add(slots)
 
     def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
-        if self.propose is None:
-            self.recent.moved(keys, slots)
+        if not self.builds:
+            self.exact.moved(keys, slots)
             return
         self.moves += len(slots)
         if self.moves > MOVES_PER_KEY * len(keys):
             self.rebuild()
-        else:
-            self._copy_recent(slots[self.row_of[slots] >= 0])
 
     def rebuild(self) -> None:
+        self.exact, self.added, self.moves = ExactIndex(), 0, 0
+        self._build()
+        self.builds += 1
+
+    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
+        if not self.builds:
+            return self.exact.nearest(queries, k)
+        slots, unusable = self._candidates(queries, k)
+        return best_candidates(self.keys, queries, slots, unusable, k)
+
+    @abstractmethod
+    def _build(self) -> None: ...
+
+    @abstractmethod
+    def _add(self, slots: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """More than k slots for each query, as distances are rough, and which to pass over."""
+
+
+class SnapshotIndex(ApproximateIndex):
+    """For a library that cannot add keys: slots written since its snapshot are searched exactly."""
+
+    def __init__(self, build: Build, exact_up_to: int, patience: float) -> None:
+        """A rebuild comes after `patience` × √size writes, which balances it against scanning."""
+        super().__init__(exact_up_to)
+        self.build, self.patience = build, patience
+
+    def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
+        super().moved(keys, slots)
+        if self.added:
+            self._copy_recent(slots[self.row_of[slots] >= 0])
+
+    def _build(self) -> None:
         size, room = len(self.keys), math.ceil(self.patience * math.sqrt(len(self.keys)))
-        self.propose = None  # frees the old snapshot first
-        self.propose, self.snapshot_size = self.build(self.keys), size
-        self.recent, self.room = ExactIndex(), room
+        self.propose: Any = None  # frees the old snapshot first
+        self.propose, self.snapshot_size, self.room = self.build(self.keys), size, room
         self.recent_keys = np.zeros((room, self.keys.shape[1]), np.float32)
         self.recent_slots, self.row_of = np.zeros(room, np.int64), np.full(size + room, -1)
-        self.count: int = 0
-        self.moves: int = 0
-        self.builds += 1
+
+    def _add(self, slots: np.ndarray) -> None:
+        new = slots[self.row_of[slots] < 0]
+        rows = np.arange(self.added, self.added + len(new))
+        self.row_of[new], self.recent_slots[rows] = rows, new
+        self.added += len(new)
+        self._copy_recent(slots)
 
     def _copy_recent(self, slots: np.ndarray) -> None:
         self.recent_keys[self.row_of[slots]] = self.keys[slots]
-        self.recent.written(self.recent_keys[: self.count], self.row_of[slots])
+        self.exact.written(self.recent_keys[: self.added], self.row_of[slots])
 
-    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        if self.propose is None:
-            return self.recent.nearest(queries, k)
-        # More than k, as some have been replaced and others have moved.
+    def _candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         slots = self.propose(queries, min(2 * k, self.snapshot_size))
         unusable = (slots < 0) | (self.row_of[slots] >= 0)
-        if self.count:
-            recent = self.recent_slots[self.recent.nearest(queries, min(k, self.count))]
-            slots = np.hstack([slots, recent])
-            unusable = np.hstack([unusable, np.zeros(recent.shape, bool)])
-        return best_candidates(self.keys, queries, slots, unusable, k)
+        if not self.added:
+            return slots, unusable
+        recent = self.recent_slots[self.exact.nearest(queries, min(k, self.added))]
+        return np.hstack([slots, recent]), np.hstack([unusable, np.zeros(recent.shape, bool)])

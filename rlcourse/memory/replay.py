@@ -118,31 +118,22 @@ class Replay:
         slots = np.empty(0, np.int64)
         while len(slots) < count:
             candidates = rng.integers(min(self.written, self.slots), size=2 * count)
-            usable = candidates[self.columns["usable"][candidates]]
-            slots = np.concatenate([slots, usable]) if len(slots) else usable
+            slots = np.concatenate([slots, candidates[self.columns["usable"][candidates]]])
         return slots[:count]
 
     def batch(self, slots: np.ndarray) -> Batch:
         """The n-step transitions from `slots`, cut short at an episode's end or the newest step."""
         columns = self.columns
-        if self.n_step == 1 and self.n_step_return is rules.n_step_return:  # nothing to add up
-            returns, last = columns["rewards"][slots], slots
-            discounts = np.full(len(slots), self.gamma, np.float32)
-        else:
-            window = (slots[:, None] + np.arange(self.n_step)) % self.slots
-            lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
-            returns = self.n_step_return(columns["rewards"][window], lengths, self.gamma)
-            returns, discounts = (
-                returns.astype(np.float32),
-                (self.gamma**lengths).astype(np.float32),
-            )
-            last = (slots + lengths - 1) % self.slots
+        window = (slots[:, None] + np.arange(self.n_step)) % self.slots
+        lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
+        returns = self.n_step_return(columns["rewards"][window], lengths, self.gamma)
+        last = (slots + lengths - 1) % self.slots
         return Batch(
             self.read(slots),
             to_device(columns["actions"][slots], self.device),
-            to_device(returns, self.device),
+            to_device(returns.astype(np.float32), self.device),
             to_device(columns["terminated"][last].astype(np.float32), self.device),
-            to_device(discounts, self.device),
+            to_device((self.gamma**lengths).astype(np.float32), self.device),
             self.read(last + 1),
         )
 

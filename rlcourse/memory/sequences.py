@@ -99,8 +99,8 @@ class SequenceReplay:
 
     def steps_before(self, starts: np.ndarray) -> np.ndarray:
         """For each of `draw`'s starts, how many steps of its episode came earlier."""
-        places = (bisect(self.episodes, start, key=itemgetter(0)) - 1 for start in starts)
-        return starts - np.array([self.episodes[place][0] for place in places], int)
+        indices = (bisect(self.episodes, start, key=itemgetter(0)) - 1 for start in starts)
+        return starts - np.array([self.episodes[index][0] for index in indices], int)
 
     def windows(self, starts: np.ndarray, lengths: np.ndarray) -> Windows:
         """The windows at `starts`, padded with zeros to the longest."""

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlcourse.networks.encoder import Encoder
-from rlcourse.networks.layers import Convolutions, Stack, convolutional_trunk, dense_layers
+from rlcourse.networks.layers import Convolutions, convolutional_trunk, dense_layers
 
 
 class ActionBox(nn.Module):
@@ -47,11 +47,11 @@ class Layers:
 
     def trunk(self) -> tuple[nn.Sequential, int]:
         trunk, features = convolutional_trunk(self.encoder.output_space.shape, self.convolutions)
-        return Stack(copy.deepcopy(self.encoder), *trunk), features
+        return nn.Sequential(copy.deepcopy(self.encoder), *trunk), features
 
     def dense(self, inputs: int, widths: Sequence[int], outputs: int) -> nn.Sequential:
         last = nn.Linear([inputs, *widths][-1], outputs)
-        return Stack(*dense_layers(inputs, widths, self.layer_norm), last)
+        return nn.Sequential(*dense_layers(inputs, widths, self.layer_norm), last)
 
 
 class Actor(nn.Module):
@@ -61,12 +61,12 @@ class Actor(nn.Module):
         super().__init__()
         self.box = ActionBox(actions)
         self.trunk, features = layers.trunk()
-        shared, own = layers.hidden[:1], layers.hidden[1:]
+        shared, separate = layers.hidden[:1], layers.hidden[1:]
         self.trunk.extend(dense_layers(features, shared, layers.layer_norm))
         features = [features, *shared][-1]
-        self.action = layers.dense(features, own, self.box.size)
+        self.action = layers.dense(features, separate, self.box.size)
         if repetitions:
-            self.repetition = layers.dense(features, own, repetitions)
+            self.repetition = layers.dense(features, separate, repetitions)
 
     def forward(self, observations: Tensor) -> Tensor:
         return self.box.from_unit(self.action(self.trunk(observations)).tanh())

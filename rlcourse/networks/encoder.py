@@ -47,7 +47,6 @@ class Encoder(nn.Module):
             scale = np.where((bound > 0) & (bound < LARGEST_REAL_BOUND), bound, 1)
         self.scale: Tensor
         self.register_buffer("scale", torch.tensor(scale, dtype=torch.float32), persistent=False)
-        self.changes_nothing = len(shape) == 1 and bool(np.all(scale == 1))
         if len(shape) > 1:
             self.center, self.differences = center_pixels, frame_differences
             shape = (math.prod(shape[:-2]), *shape[-2:])
@@ -56,12 +55,12 @@ class Encoder(nn.Module):
     def forward(self, observations: Tensor) -> Tensor:
         if self.states:
             return nn.functional.one_hot(observations.long(), self.states).float()
-        if self.changes_nothing:
-            return observations.float()
+        if observations.ndim == 2:
+            return observations.float() / self.scale
         x = observations.to(torch.float32, copy=True)
         if self.center:
             x -= x.mean(dim=(-2, -1), keepdim=True)
         if self.differences:
             x[:, :-1] = x[:, 1:] - x[:, :-1]
         x /= self.scale
-        return x.flatten(1, -3) if x.ndim > 2 else x  # history × colours become the channels
+        return x.flatten(1, -3)  # history × colours become the channels

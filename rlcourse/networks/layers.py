@@ -1,11 +1,9 @@
 """The stacks of layers that every agent's networks are built from."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from rlcourse.errors import UsageError
 
@@ -25,34 +23,12 @@ class Convolution(nn.Conv2d):
         return super().forward(input)
 
 
-def through(layers: Iterable[Any], x: Tensor) -> Tensor:
-    """Each layer in turn. Calling a small one costs as much as its arithmetic, so only hooked
-    ones are called the usual way."""
-    for layer in layers:
-        kind = type(layer)
-        forward_hooks = layer._forward_hooks or layer._forward_pre_hooks
-        if forward_hooks or layer._backward_hooks or layer._backward_pre_hooks:
-            x = layer(x)
-        elif kind is nn.Linear:
-            x = functional.linear(x, layer._parameters["weight"], layer._parameters["bias"])
-        elif kind is nn.ReLU:
-            x = x.relu_() if layer.inplace else x.relu()
-        else:
-            x = layer.forward(x)
-    return x
-
-
-class Stack(nn.Sequential):
-    def forward(self, input: Tensor) -> Tensor:
-        return through(self._modules.values(), input)
-
-
 def convolutional_trunk(
     shape: Sequence[int], convolutions: Convolutions | None, first_padding: int = 0
 ) -> tuple[nn.Sequential, int]:
     """Convolutions with ReLUs, flattened, and the size of their output. Vectors pass through."""
     if len(shape) == 1:
-        return Stack(), shape[0]
+        return nn.Sequential(), shape[0]
     channels, height, width = shape
     if convolutions is None:
         side = min(height, width)
@@ -71,7 +47,7 @@ def convolutional_trunk(
         layers += [_convolution(channels, filters, kernel, stride, padding), nn.ReLU(inplace=True)]
         channels = filters
         height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
-    return Stack(*layers, nn.Flatten()), channels * height * width
+    return nn.Sequential(*layers, nn.Flatten()), channels * height * width
 
 
 def _convolution(channels: int, filters: int, kernel: int, stride: int, padding: int) -> nn.Conv2d:

@@ -1,7 +1,6 @@
 """Networks with one value per action: an encoder, a trunk and a head."""
 
 from collections.abc import Callable, Sequence
-from typing import Self
 
 import torch
 from gymnasium import spaces
@@ -9,13 +8,7 @@ from torch import Tensor, nn
 
 from rlcourse.errors import UsageError
 from rlcourse.networks.encoder import Encoder
-from rlcourse.networks.layers import (
-    Convolutions,
-    Stack,
-    convolutional_trunk,
-    dense_layers,
-    through,
-)
+from rlcourse.networks.layers import Convolutions, convolutional_trunk, dense_layers
 
 
 class DuelingHead(nn.Module):
@@ -32,23 +25,12 @@ class DuelingHead(nn.Module):
 class QNetwork(nn.Module):
     """Observations in, one value per action out."""
 
-    has_modes = True  # whether a layer, such as a learner's dropout, may differ in training
-
     def __init__(self, encoder: Encoder, trunk: nn.Module, head: nn.Module, scale: float) -> None:
         super().__init__()
         self.encoder, self.trunk, self.head, self.scale = encoder, trunk, head, scale
 
     def forward(self, observations: Tensor) -> Tensor:
-        parts = self._modules
-        q = through((parts["encoder"], parts["trunk"], parts["head"]), observations)
-        return q if self.scale == 1 else self.scale * q
-
-    def train(self, mode: bool = True) -> Self:
-        # Telling every layer takes longer than a pass through a small network.
-        if self.has_modes:
-            return super().train(mode)
-        vars(self)["training"] = mode
-        return self
+        return self.scale * self.head(self.trunk(self.encoder(observations)))
 
 
 def trunk_and_head(
@@ -66,7 +48,7 @@ def trunk_and_head(
 
     def stream(outputs: int) -> nn.Module:
         last_hidden = dense_layers(sizes[-2], hidden[-1:], layer_norm) if hidden else []
-        return Stack(*last_hidden, nn.Linear(sizes[-1], outputs))
+        return nn.Sequential(*last_hidden, nn.Linear(sizes[-1], outputs))
 
     head = DuelingHead(stream(1), stream(actions), dueling) if dueling else stream(actions)
     return trunk, head

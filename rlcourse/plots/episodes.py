@@ -10,6 +10,8 @@ from PIL import Image
 from rlcourse import envs
 from rlcourse.agents import DRQN
 from rlcourse.errors import UsageError
+from rlcourse.playing.evaluation import Episode
+from rlcourse.playing.screens import marked
 from rlcourse.plots.canvas import (
     BLUE,
     GREEN,
@@ -23,9 +25,7 @@ from rlcourse.plots.canvas import (
 )
 from rlcourse.plots.saliency import q_change_when_erased
 from rlcourse.rules import discounted_returns
-from rlcourse.training.evaluation import Episode
-from rlcourse.training.run import Run
-from rlcourse.training.screens import marked
+from rlcourse.run import Run
 
 
 def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Picture:

@@ -8,7 +8,7 @@ import numpy as np
 from rlcourse.agents.episodic import EpisodicAgent
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, RED, Explorer, new_figure
-from rlcourse.training.run import Run
+from rlcourse.run import Run
 
 KEY_SIZES = 1, 2, 4, 8, 16, 32, 64, 128, 256
 

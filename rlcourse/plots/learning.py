@@ -9,9 +9,9 @@ from matplotlib.ticker import EngFormatter
 
 from rlcourse.errors import UsageError, nearest
 from rlcourse.plots.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, Picture, new_figure
-from rlcourse.training.run import Run
-from rlcourse.training.statistics import mean_interval, running_mean
-from rlcourse.training.table import Table, Tables
+from rlcourse.run import Run
+from rlcourse.statistics import mean_interval, running_mean
+from rlcourse.storage.table import Table, Tables
 
 Groups = Mapping[str, Run | Sequence[Run]]
 

@@ -8,9 +8,9 @@ from IPython.display import display
 
 from rlcourse.plots.canvas import BLUE, GREY, Picture, new_figure, to_png
 from rlcourse.plots.learning import draw_seeds, label_axes, smoothing_window
+from rlcourse.run import Run
+from rlcourse.statistics import running_mean
 from rlcourse.training.loop import Callback, Training
-from rlcourse.training.run import Run
-from rlcourse.training.statistics import running_mean
 
 SHORTEST_PAUSE = 2.0  # seconds
 SHARE_OF_TIME = 0.03
@@ -18,6 +18,8 @@ SHARE_OF_TIME = 0.03
 
 class LiveCurve(Callback):
     """Updates one output in place, which is what leaves the last curve in the saved notebook."""
+
+    only_looks = True
 
     def __init__(self, title: str, reference: Sequence[Run]) -> None:
         self.title, self.reference = title, [run.episodes for run in reference]

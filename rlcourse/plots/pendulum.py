@@ -8,7 +8,7 @@ import numpy as np
 from rlcourse.agents import DDPG, FiGAR
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, Picture, new_figure, slider
-from rlcourse.training.run import Run
+from rlcourse.run import Run
 
 ANGLE, SPIN = "angle from upright (degrees)", "spin (radians per second)"
 

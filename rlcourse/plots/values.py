@@ -11,7 +11,7 @@ from rlcourse.agents import Agent
 from rlcourse.envs.grids import MOVES, Grid
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, ORANGE, RED, Explorer, new_figure, slider
-from rlcourse.training.run import Run
+from rlcourse.run import Run
 
 
 def grid_values(run: Run, tables: Mapping[int, np.ndarray] | None = None) -> Explorer:

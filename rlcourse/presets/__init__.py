@@ -41,13 +41,13 @@ def _unknown(name: str) -> UsageError:
 
 
 def _layers(table: dict[str, Any]) -> list[dict[str, Any]]:
-    own = {key.lower(): value for key, value in table.items()}
-    own.pop("description", None)
-    if (base := own.pop("base", None)) is None:
-        return [own]
+    layer = {key.lower(): value for key, value in table.items()}
+    layer.pop("description", None)
+    if (base := layer.pop("base", None)) is None:
+        return [layer]
     if standard_name(str(base)) not in _tables():
         raise _unknown(str(base))
-    return [*_layers(_tables()[standard_name(base)]), own]
+    return [*_layers(_tables()[standard_name(base)]), layer]
 
 
 def _read(path: Path) -> dict[str, Any]:

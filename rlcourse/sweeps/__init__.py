@@ -8,12 +8,13 @@ from typing import Any
 
 from rlcourse import api
 from rlcourse.errors import UsageError
+from rlcourse.files import locked
+from rlcourse.machine import pick_device
+from rlcourse.run import Run, whole_number
+from rlcourse.storage.folder import Folder
 from rlcourse.sweeps.cluster import run_on_dask
 from rlcourse.sweeps.jobs import Arms, Job, plan
 from rlcourse.sweeps.local import default_workers, run_locally
-from rlcourse.training.folder import Folder
-from rlcourse.training.machine import pick_device
-from rlcourse.training.run import Run, whole_number
 
 
 class SweepError(UsageError):
@@ -56,7 +57,7 @@ def sweep(
     jobs = plan(arms, seeds, root.path, str(device))
     if root.record.exists():
         raise UsageError(f"{root.path} holds a single run. Choose another folder for the sweep.")
-    with root.locked():
+    with locked(root.path):
         for job in jobs:
             job.refuse_other_runs()
         left = [job for job in jobs if not job.folder.exists()]
@@ -67,7 +68,9 @@ def sweep(
     runs: dict[str, list[Run]] = {job.label: [] for job in jobs}
     for job in jobs:
         if job not in failures:
-            run = api.load(job.folder, device="auto" if scheduler else device, **vars(job.parts))
+            run = api.load(
+                job.folder, device="auto" if scheduler else device, **vars(job.plan.parts)
+            )
             run._scratch = scratch  # the folder goes with the last of its runs
             runs[job.label].append(run)
     if failures:

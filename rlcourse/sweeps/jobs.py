@@ -11,11 +11,9 @@ import torch
 
 from rlcourse import api
 from rlcourse.errors import UsageError, nearest
-from rlcourse.training.config import Config
-from rlcourse.training.folder import Folder
-from rlcourse.training.parts import Parts
-from rlcourse.training.run import whole_number
-from rlcourse.training.transfer import Source
+from rlcourse.run import whole_number
+from rlcourse.storage.folder import Folder
+from rlcourse.training.plan import Plan
 
 Arms = str | Path | Iterable[str | Path] | Mapping[str, str | Path | Mapping[str, Any]]
 ARM_KEYS = [name for name in inspect.signature(api.prepare).parameters if name != "seed"]
@@ -24,13 +22,10 @@ PROCESS_BYTES = 500_000_000
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One run. It names no file but its own folder, so another machine can train it."""
+    """One run of a sweep."""
 
     label: str
-    preset: str
-    config: Config
-    parts: Parts
-    source: Source | None
+    plan: Plan
     device: str
     memory: int
     folder: Path  # exists only once the run has finished
@@ -40,7 +35,7 @@ class Job:
         return self.folder.with_suffix(".unfinished")
 
     def __str__(self) -> str:
-        return f"{self.label}, seed {self.config.loop.seed}"
+        return f"{self.label}, seed {self.plan.config.loop.seed}"
 
     def refuse_other_runs(self) -> None:
         for folder in map(Folder, (self.folder, self.unfinished)):
@@ -49,9 +44,14 @@ class Job:
             ):
                 continue
             record = folder.read_record()
-            old = {**self.config, **record.config, "own code": record.parts, "init": record.init}
-            new = {**self.config, "own code": self.parts.names()}
-            new["init"] = self.source and self.source.describe()
+            old = {
+                **self.plan.config,
+                **record.config,
+                "own code": record.parts,
+                "init": record.init,
+            }
+            new = {**self.plan.config, "own code": self.plan.parts.names()}
+            new["init"] = self.plan.source and self.plan.source.describe()
             if key := next((key for key in old if old[key] != new.get(key)), None):
                 raise UsageError(
                     f"{folder.path} holds a run with {key} = {old[key]!r}, and this sweep has "
@@ -67,20 +67,17 @@ def plan(arms: Arms, seeds: Iterable[int], out: Path, device: str) -> list[Job]:
     if not numbers or len(set(numbers)) < len(numbers):
         raise UsageError(f"seeds must be one or more different numbers, not {numbers}.")
     prepared = {label: _prepare(label, arm) for label, arm in _labelled(arms).items()}
-    places = _places(list(prepared))
+    folder_names = _folder_names(list(prepared))
     return [
         Job(
-            label,
-            preset,
-            config.replace({"seed": seed}),
-            parts,
-            source,
-            device,
-            memory,
-            out / places[label] / f"seed-{seed}",
+            label=label,
+            plan=arm._replace(config=arm.config.replace({"seed": seed})),
+            device=device,
+            memory=memory,
+            folder=out / folder_names[label] / f"seed-{seed}",
         )
         for seed in numbers
-        for label, (preset, config, parts, source, memory) in prepared.items()
+        for label, (arm, memory) in prepared.items()
     ]
 
 
@@ -102,14 +99,15 @@ def _labelled(arms: Arms) -> dict[str, Mapping[str, Any]]:
     }
 
 
-def _prepare(label: str, arm: Mapping[str, Any]) -> tuple[str, Config, Parts, Source | None, int]:
+def _prepare(label: str, arm: Mapping[str, Any]) -> tuple[Plan, int]:
+    """An arm's plan, and the bytes that a run of it needs."""
     try:
         if unknown := sorted(arm.keys() - set(ARM_KEYS)):
             hint = nearest(unknown[0], ARM_KEYS)
             raise UsageError(f"An arm has no '{unknown[0]}'. {hint} Config keys go under 'config'.")
         if not isinstance(arm.get("preset"), str | Path):
             raise UsageError('It names no preset. Add "preset": "dqn-cartpole", say.')
-        preset, config, parts, source = api.prepare(**arm)
+        _, config, parts, source = checked = api.prepare(**arm)
         if "seed" in {str(key).lower() for key in arm.get("config") or {}}:
             raise UsageError("The sweep sets the seed. Give it in seeds, not in config.")
         with parts.build_env(config) as env:
@@ -119,16 +117,16 @@ def _prepare(label: str, arm: Mapping[str, Any]) -> tuple[str, Config, Parts, So
             source.start(agent, config)
     except UsageError as error:
         raise UsageError(f"In the arm '{label}': {error}") from None
-    return preset, config, parts, source, PROCESS_BYTES + sum(agent.memory_needed().values())
+    return checked, PROCESS_BYTES + sum(agent.memory_needed().values())
 
 
-def _places(labels: list[str]) -> dict[str, str]:
+def _folder_names(labels: list[str]) -> dict[str, str]:
     """A folder name for each label that any system accepts."""
-    places = {label: re.sub(r"[^\w=+.,-]+", "_", label).strip(".") or "_" for label in labels}
+    names = {label: re.sub(r"[^\w=+.,-]+", "_", label).strip(".") or "_" for label in labels}
     taken: dict[str, str] = {}
-    for label, place in places.items():
-        if (other := taken.setdefault(place.casefold(), label)) != label:
+    for label, name in names.items():
+        if (other := taken.setdefault(name.casefold(), label)) != label:
             raise UsageError(
                 f"The labels '{other}' and '{label}' would share a folder. Change one."
             )
-    return places
+    return names

@@ -13,32 +13,36 @@ import psutil
 
 from rlcourse import api
 from rlcourse.errors import UsageError
+from rlcourse.machine import ONE_THREAD
+from rlcourse.run import open_run, start_run
+from rlcourse.storage.folder import Folder
+from rlcourse.storage.state import load_state
 from rlcourse.sweeps.jobs import Job
-from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
-from rlcourse.training.machine import ONE_THREAD
-from rlcourse.training.run import open_run, start_run
-from rlcourse.training.storage import load_state
+from rlcourse.training.session import is_finished
 
 Outcomes = Generator[tuple[Job, str | None], None, None]  # each job, and why it failed if it did
 
 
 def train(job: Job, folder: Path, *callbacks: Callback) -> None:
     """Train `job` in `folder`, from the checkpoint of an earlier attempt if that is of any use."""
-    place, settings, audience = Folder(folder), job.config.loop, api.Terminal()
-    if place.checkpoint.exists():
-        state = load_state(place.checkpoint)
-        if state["step"]:
-            spent = state["step" if settings.steps else "episode"]
-            run = open_run(place, job.parts, job.device, audience, None)
-            unevaluated = settings.evaluates and not run.evaluations.ends_at(state["step"])
-            del state
-            if spent < (settings.steps or settings.episodes) or unevaluated:
-                run.resume(callbacks=callbacks, progress=False)
-            return
+    files, frontend = Folder(folder), api.Terminal()
+    if files.checkpoint.exists() and (state := load_state(files.checkpoint))["step"]:
+        run = open_run(files, job.plan.parts, job.device, frontend, weights=None)
+        finished = is_finished(state, job.plan.config, run.evaluations)
+        del state  # it can be many GB
+        if not finished:
+            run.resume(callbacks=callbacks, progress=False)
+        return
     shutil.rmtree(folder, ignore_errors=True)
-    where = folder, job.device, audience
-    start_run(job.preset, job.config, job.parts, *where, callbacks, False, job.source)
+    start_run(
+        job.plan,
+        out=folder,
+        device=job.device,
+        frontend=frontend,
+        callbacks=callbacks,
+        progress=False,
+    )
 
 
 def describe(error: BaseException) -> str:
@@ -47,6 +51,8 @@ def describe(error: BaseException) -> str:
 
 class _WhileWanted(Callback):
     """Stops and saves a run once its sweep was stopped or killed, on any system."""
+
+    only_looks = True
 
     def __init__(self, flag: Path, parent: int) -> None:
         self.flag, self.parent, self.next_look = flag, parent, 0.0
@@ -74,7 +80,8 @@ def default_workers(jobs: list[Job]) -> int:
     import loky
 
     cores = max(
-        (job.config.loop.threads or loky.cpu_count()) + job.config.get("overlap", 0) for job in jobs
+        (job.plan.config.loop.threads or loky.cpu_count()) + job.plan.config.get("overlap", 0)
+        for job in jobs
     )
     room = psutil.virtual_memory().available // max(job.memory for job in jobs)
     return max(1, min(loky.cpu_count() // cores, room))

@@ -1,1 +1,1 @@
-"""The one loop, its callbacks, evaluation, and the run folder."""
+"""The one loop, its callbacks, and what sets them up."""

@@ -7,14 +7,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlcourse.config import Config
 from rlcourse.envs import true_values
-from rlcourse.training.config import Config
-from rlcourse.training.evaluation import Evaluation, evaluate, heldout_states
-from rlcourse.training.folder import Folder
+from rlcourse.playing.evaluation import Evaluation, evaluate, heldout_states
+from rlcourse.playing.screens import Video, Window, screens
+from rlcourse.storage.folder import Folder
+from rlcourse.storage.state import save_state
 from rlcourse.training.loop import Callback, Training
 from rlcourse.training.metrics import check_weights
-from rlcourse.training.screens import Video, Window, screens
-from rlcourse.training.storage import save_state
 
 
 def is_due(count: int, every: int) -> bool:
@@ -30,6 +30,8 @@ def save_agent(training: Training, path: Path) -> None:
 
 class StopWhen(Callback):
     """Stops the run once `predicate(env, step)` is true."""
+
+    only_looks = True
 
     def __init__(self, predicate: Callable[[gym.Env, int], bool]) -> None:
         self.predicate = predicate

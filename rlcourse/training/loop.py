@@ -8,10 +8,10 @@ import gymnasium as gym
 import torch
 
 from rlcourse.agents import Agent, Clock
-from rlcourse.training.config import Config
+from rlcourse.config import Config
+from rlcourse.playing.player import Player
+from rlcourse.storage.table import Tables
 from rlcourse.training.metrics import Metrics
-from rlcourse.training.player import Player
-from rlcourse.training.table import Tables
 
 
 def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:
@@ -96,6 +96,10 @@ class Training:
 
 class Callback:
     """Override any of these, and pass an instance in `train(callbacks=[...])`."""
+
+    only_looks = False
+    """Set this if the callback never changes the agent. Updates can then use a second core, or a
+    CUDA graph."""
 
     def on_start(self, training: Training) -> None:
         """Before the first step, also of a resumed run."""

@@ -14,10 +14,10 @@ from gymnasium import spaces
 
 from rlcourse import envs
 from rlcourse.agents import ALGORITHMS, Agent
+from rlcourse.config import Config
 from rlcourse.errors import UsageError
-from rlcourse.training.config import Config
-from rlcourse.training.seeds import derive_seed
-from rlcourse.training.storage import WeightsWithin
+from rlcourse.playing.seeds import derive_seed
+from rlcourse.storage.state import WeightsWithin
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Parts:
                 action_space,
                 rng,
                 device,
-                self.rules,
-                network,
-                self.optimizer,
+                rules=self.rules,
+                network=network,
+                optimizer=self.optimizer,
             )

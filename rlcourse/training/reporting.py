@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from rlcourse.config import Config
 from rlcourse.envs.config import describe_task
 from rlcourse.errors import require_extra
+from rlcourse.storage.folder import Folder
+from rlcourse.storage.table import STAMP
 from rlcourse.training.callbacks import is_due, save_agent
-from rlcourse.training.config import Config
-from rlcourse.training.folder import Folder
 from rlcourse.training.loop import Callback, Training
-from rlcourse.training.table import STAMP
 
 
 class _Console(logging.Handler):
@@ -153,6 +153,8 @@ class TensorBoard(Callback):
 
 
 class ProgressBar(Callback):
+    only_looks = True
+
     def __init__(self, title: str) -> None:
         self.title = title
         self.bar: Any = None

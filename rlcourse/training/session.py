@@ -2,39 +2,40 @@
 
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 
+from rlcourse.config import Config
 from rlcourse.errors import DivergedError, UsageError
+from rlcourse.files import locked
+from rlcourse.machine import build_on_device, check_memory, torch_settings
+from rlcourse.playing.player import TaskError
+from rlcourse.playing.seeds import derive_seed
+from rlcourse.speed import accelerate
+from rlcourse.storage.folder import Folder, Record, describe_spaces
+from rlcourse.storage.state import explaining_misfit, load_state
+from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
-from rlcourse.training.config import Config
-from rlcourse.training.folder import Folder, Record, describe_spaces
 from rlcourse.training.loop import Callback, Training, loop
-from rlcourse.training.machine import check_memory, place, torch_settings
-from rlcourse.training.parts import Parts
-from rlcourse.training.player import TaskError
+from rlcourse.training.plan import Plan
 from rlcourse.training.reporting import Log, TensorBoard
-from rlcourse.training.seeds import derive_seed
-from rlcourse.training.storage import fitting, load_state
-from rlcourse.training.table import Tables
-from rlcourse.training.transfer import Source
 
 
 def run_session(
+    plan: Plan,
     folder: Folder,
-    preset: str,
-    config: Config,
-    parts: Parts,
+    *,
     device: str | torch.device,
     extra: Sequence[Callback],
-    resuming: Record | None = None,
-    source: Source | None = None,
-    progress: bool = False,
+    progress: bool,
+    resuming: Record | None,
 ) -> Training:
-    """Train to `config`'s budget. Whatever can be refused is refused before anything is written."""
+    """Train to the plan's budget. Whatever can be refused is refused before anything is written."""
+    preset, config, parts, source = plan
     for callback in extra:
         if not isinstance(callback, Callback):
             raise UsageError(
@@ -47,13 +48,14 @@ def run_session(
         stored = folder.checkpoint if resuming else None
         if resuming:
             resuming.check_fits(env)
-        both = env.observation_space, env.action_space
-        agent, remark = place(partial(parts.build_agent, config, *both, stored=stored), device)
-        agent.is_watched |= any(not type(c).__module__.startswith("rlcourse.") for c in extra)
+        spaces = env.observation_space, env.action_space
+        build = partial(parts.build_agent, config, *spaces, stored=stored)
+        agent, remark = build_on_device(build, device)
         if source:
             source.start(agent, config)
         check_memory(agent)
-        agent.state_dict()  # builds what agents put off, so that a bad optimiser is refused here
+        agent.prepare_to_train()
+        accelerate(agent, undisturbed=all(callback.only_looks for callback in extra))
         record = resuming or Record(
             preset=preset,
             config={},
@@ -75,7 +77,7 @@ def run_session(
         for callback in callbacks:
             stack.callback(callback.close)
 
-        stack.enter_context(folder.locked())
+        stack.enter_context(locked(folder.path))
         if not resuming:
             folder.check_unused()
         training = Training(config, agent, env, Tables.open(folder.path))
@@ -109,13 +111,23 @@ def run_session(
     return training
 
 
+def is_finished(checkpoint: Mapping[str, Any], config: Config, evaluations: Table) -> bool:
+    """Whether the budget is spent, and the last evaluation too is done."""
+    settings = config.loop
+    left = (settings.steps or settings.episodes) - checkpoint[
+        "step" if settings.steps else "episode"
+    ]
+    return left < 0 or (
+        not left and (evaluations.ends_at(checkpoint["step"]) or not settings.evaluates)
+    )
+
+
 def _restore(training: Training, folder: Folder) -> bool:
     state = load_state(folder.checkpoint)
-    with fitting(folder.checkpoint):
+    with explaining_misfit(folder.checkpoint):
         rebuilt = training.load_state_dict(state)
-    spent, budget, unit = training.progress()
-    evaluated = training.tables.evaluations.ends_at(training.clock.step)
-    if spent > budget or (spent == budget and (evaluated or not training.config.loop.evaluates)):
+    if is_finished(state, training.config, training.tables.evaluations):
+        spent, _, unit = training.progress()
         raise UsageError(
             f"This run has had {spent:,} {unit}s already. To go on, give a larger total, "
             f"such as {unit}s={2 * spent} (--{unit}s {2 * spent} on the command line)."

@@ -1,10 +1,10 @@
 """Starting a run from another run's network."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlcourse.agents import DQN, Agent
+from rlcourse.config import Config
 from rlcourse.errors import UsageError
-from rlcourse.training.config import Config
 
 # Weights mean something only under the same layers and the same scaling of their input.
 NETWORK_KEYS = (
@@ -13,11 +13,13 @@ NETWORK_KEYS = (
 )
 
 
-class Source:
+class TransferSource(NamedTuple):
     """A trained agent, and what to say about it."""
 
-    def __init__(self, agent: Agent, config: Config, step: int, new_head: bool) -> None:
-        self.agent, self.config, self.step, self.new_head = agent, config, step, new_head
+    agent: Agent
+    config: Config
+    step: int
+    new_head: bool
 
     def describe(self) -> dict[str, Any]:
         """What the new run's record keeps of it."""

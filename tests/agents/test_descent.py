@@ -1,25 +1,32 @@
-"""The shortcuts in the update helper change no number."""
+"""The plain update is ordinary torch, and the quicker ones change no number."""
 
 import copy
+import re
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import EveryStep, checkpoint, quick, same
 from torch import nn
 
+import rlcourse as rl
+from rlcourse.agents import DQN
 from rlcourse.agents.descent import Descent, DescentConfig
 from rlcourse.networks import convolutional_trunk, dense_layers
-from rlcourse.networks.layers import Stack
+from rlcourse.speed import direct
+from rlcourse.speed.direct import DirectDescent
 
 
 @pytest.mark.parametrize("longest", [0.01, 1e6])
-def test_a_step_is_torchs_own_bit_for_bit(longest):
+@pytest.mark.parametrize("way", ["plain", "direct", "direct without private names"])
+def test_a_step_is_torchs_own_bit_for_bit(longest, way):
     torch.manual_seed(0)
     trunk, features = convolutional_trunk((3, 8, 8), [(4, 3, 2)])
-    ours = Stack(*trunk, *dense_layers(features, [5], layer_norm=True))
+    ours = nn.Sequential(*trunk, *dense_layers(features, [5], layer_norm=True))
     theirs = nn.Sequential(*copy.deepcopy(list(ours)))
     theirs[0].__class__ = nn.Conv2d
     descent = Descent(ours, DescentConfig(max_grad_norm=longest), None)
+    descent = descent if way == "plain" else DirectDescent(descent, direct_adam=way == "direct")
     adam = torch.optim.Adam(theirs.parameters(), 1e-3, fused=True)
     for images in torch.randn(4, 6, 3, 8, 8):
         descent.step(ours(images).square().sum(), 0)
@@ -35,6 +42,38 @@ def test_hooks_on_a_layer_still_run():
     agent.network.head[0].register_forward_hook(lambda *call: seen.append(call[2].shape))
     agent.q_values([0, 0, 0, 0])
     assert seen == [(1, 64)]
+
+
+def test_networks_are_ordinary_modules():
+    agent, seen = quick(steps=1).agent, set()
+    with nn.modules.module.register_module_forward_hook(lambda module, *_: seen.add(module)):
+        agent.q_values([0, 0, 0, 0])
+    assert seen == set(agent.network.modules())
+    assert all(layer.training for layer in agent.network.train().modules())
+
+
+@pytest.mark.parametrize(
+    ("preset", "name"),
+    [("dqn-catch", "descent"), ("nec-cartpole", "descent"), ("figar-pendulum", "actor_descent")],
+)
+def test_a_torch_without_a_private_name_trains_alike_by_the_plain_path(preset, name, monkeypatch):
+    fast = quick(preset, config={"max_grad_norm": 1})
+    monkeypatch.setattr(direct, "PRIVATE_NAMES", ["_removed_in_this_version"])
+    plain = quick(preset, config={"max_grad_norm": 1})
+    assert [type(getattr(run.agent, name)) for run in (fast, plain)] == [DirectDescent, Descent]
+    assert same(checkpoint(fast), checkpoint(plain))
+
+
+def test_private_torch_names_stay_in_one_file():
+    private = re.compile(r"torch\._|\._(modules|parameters|forward|backward)|__module__")
+    files = Path(rl.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if private.search(file.read_text("utf-8"))] == ["direct.py"]
+
+
+def test_a_subclass_is_known_as_a_learners_whatever_its_module_is_called():
+    mine = type("Mine", (DQN,), {"__module__": "rlcourse.agents.dqn"})
+    agents = (quick(steps=1, config={"overlap": True}, agent=each).agent for each in (DQN, mine))
+    assert [(each.is_stock, each.descent.second_core) for each in agents] == [(1, 1), (0, 0)]
 
 
 def test_overlap_makes_the_same_updates_one_later():
@@ -59,5 +98,5 @@ def test_a_callback_may_change_the_weights_under_overlap_and_else_changes_nothin
         training.agent.network.load_state_dict(training.agent.network.state_dict())
 
     watched = quick("dqn-pong", callbacks=[EveryStep(reset)])
-    assert watched.agent.descent.watched
+    assert not watched.agent.descent.second_core
     assert same(checkpoint(watched), checkpoint(quick("dqn-pong")))

@@ -12,11 +12,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import rlcourse as rl
-from rlcourse.agents import Clock, descent
+from rlcourse import machine
+from rlcourse.agents import Clock
 from rlcourse.errors import DivergedError
 from rlcourse.memory import Replay
 from rlcourse.memory.devices import Mirror
-from rlcourse.training import machine
+from rlcourse.speed import accelerate, graphs
 from rlcourse.training.metrics import Metrics
 
 GPUS = [
@@ -44,6 +45,8 @@ def on_device(run, device, **changes):
     config = agent.config.model_copy(update={"update_every": 1, **changes})
     both = agent.observation_space, agent.action_space
     twin = type(agent)(config, *both, np.random.default_rng(), torch.device(device))
+    twin.prepare_to_train()
+    accelerate(twin)
     twin.load_state_dict(checkpoint(run)["agent"])
     return twin
 
@@ -106,7 +109,7 @@ def test_an_update_neither_mixes_devices_nor_reads_a_number_back(preset, config)
             part.to("meta")
         elif name.endswith("replay"):
             getattr(part, "ring", part).device = "meta"
-        elif name.endswith(("descent", "_paired_weights")):
+        elif name.endswith("descent"):
             del vars(agent)[name]
     assert agent.update(Clock(61))["loss"].is_meta
 
@@ -164,8 +167,7 @@ def taped(monkeypatch):
     fakes = {"Stream": Stream, "current_stream": Stream, "stream": nullcontext, "graph": graph}
     for name, fake in (fakes | {"CUDAGraph": Tape}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
-    monkeypatch.setattr(descent, "has_graphs", lambda device: True)
-    monkeypatch.setattr(descent, "fused_adam_step", lambda adam: adam.step())
+    monkeypatch.setattr(graphs, "has_graphs", lambda device: True)
     monkeypatch.setattr(Tape, "replays", 0)
 
 
@@ -223,7 +225,9 @@ def test_auto_keeps_a_small_agent_on_the_cpu_and_says_so(monkeypatch, capsys):
     assert quick(device="auto", progress=True).agent.device.type == "cpu"
     assert "stays on the CPU" in capsys.readouterr().out
     asked = []
-    assert machine.place(lambda device: asked.append(device.type) or large, "auto")[1] == ""
+    assert (
+        machine.build_on_device(lambda device: asked.append(device.type) or large, "auto")[1] == ""
+    )
     assert asked[-1] == "cuda"
 
 

@@ -11,7 +11,7 @@ import rlcourse as rl
 from rlcourse import plots
 from rlcourse.plots import live, recurrence
 from rlcourse.plots.saliency import q_change_when_erased
-from rlcourse.training.statistics import mean_interval, running_mean
+from rlcourse.statistics import mean_interval, running_mean
 
 
 @pytest.fixture(scope="module")

@@ -109,7 +109,7 @@ def test_an_interrupt_saves_and_ends_the_program(number):
 
 
 def test_stop_in_a_notebook_hands_back_the_run(monkeypatch, capsys):
-    monkeypatch.setattr(api, "_audience", api._Notebook)
+    monkeypatch.setattr(api, "_frontend", api._Notebook)
     stop = EveryStep(lambda t: t.clock.step == 41 and signal.raise_signal(signal.SIGINT))
     run = quick(callbacks=[stop])
     assert (run.step, run.interrupted) == (41, True)

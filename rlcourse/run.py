@@ -17,26 +17,27 @@ import torch
 
 from rlcourse import envs
 from rlcourse.agents import Agent
+from rlcourse.config import Config
 from rlcourse.envs.config import describe_task
 from rlcourse.errors import UsageError
-from rlcourse.training import evaluation
-from rlcourse.training.config import Config
-from rlcourse.training.evaluation import Episode, Evaluation
-from rlcourse.training.folder import Folder, Record, build_space
+from rlcourse.machine import build_on_device, pick_device, torch_settings
+from rlcourse.playing import evaluation
+from rlcourse.playing.evaluation import Episode, Evaluation
+from rlcourse.playing.screens import screens
+from rlcourse.storage.folder import Folder, Record, build_space
+from rlcourse.storage.state import explaining_misfit, load_state
+from rlcourse.storage.table import Tables
 from rlcourse.training.loop import Callback
-from rlcourse.training.machine import pick_device, place, torch_settings
 from rlcourse.training.parts import Parts
-from rlcourse.training.screens import screens
+from rlcourse.training.plan import Plan
 from rlcourse.training.session import run_session
-from rlcourse.training.storage import fitting, load_state
-from rlcourse.training.table import Tables
-from rlcourse.training.transfer import Source
+from rlcourse.training.transfer import TransferSource
 
 
-class Audience(Protocol):
-    """Whoever waits for a run: a notebook or a terminal."""
+class Frontend(Protocol):
+    """Where a run shows its progress: a notebook or a terminal."""
 
-    def progress(self, preset: str, config: Config) -> Callback: ...
+    def progress(self, plan: Plan) -> Callback: ...
 
     def interrupted(self, run: "Run") -> None: ...
 
@@ -52,10 +53,10 @@ class Run:
         folder: Folder,
         parts: Parts,
         device: str | torch.device,
-        audience: Audience,
+        frontend: Frontend,
         weights: Path | None = None,
     ) -> None:
-        self._folder, self._parts, self._audience = folder, parts, audience
+        self._folder, self._parts, self._frontend = folder, parts, frontend
         pick_device(device)  # refuses a wrong one now
         self._device, self._weights = device, weights or folder.agent
         self._remover: weakref.finalize | None = None
@@ -103,16 +104,16 @@ class Run:
                 "Copy the whole folder, or train again."
             )
         state = load_state(self._weights)
-        with fitting(self._folder.record):
+        with explaining_misfit(self._folder.record):
             spaces = [build_space(self._record.spaces[role]) for role in ("observation", "action")]
         build = partial(self._parts.build_agent, config, spaces[0], spaces[1], stored=self._weights)
         try:
-            agent, _ = place(build, self._device)
+            agent, _ = build_on_device(build, self._device)
         except MemoryError:
             raise UsageError(
                 f"{self._folder.record} describes too large an agent. Restore it from a copy."
             ) from None
-        with fitting(self._weights):
+        with explaining_misfit(self._weights):
             agent.load_policy_state(state["agent"])
         return agent
 
@@ -173,12 +174,14 @@ class Run:
             )
         budget = {"steps": steps, "episodes": episodes}
         config = config.replace({key: value for key, value in budget.items() if value is not None})
-        return self._train(self.preset, config, callbacks, progress, self._record)
+        return self._train(
+            Plan(self.preset, config, self._parts), callbacks, progress, self._record
+        )
 
     def snapshots(self) -> dict[int, "Run"]:
         """The run with its agent as it was at each multiple of `snapshot_every`, and as it is."""
         earlier = {
-            step: open_run(self._folder, self._parts, self._device, self._audience, path)
+            step: open_run(self._folder, self._parts, self._device, self._frontend, path)
             for step, path in self._folder.snapshots().items()
             if step < self.step
         }
@@ -196,34 +199,25 @@ class Run:
         return f"<Run {self.preset}, seed {self.config['seed']}, {self.step:,} steps on {task}>"
 
     def _train(
-        self,
-        preset: str,
-        config: Config,
-        callbacks: Sequence[Callback],
-        progress: bool,
-        resuming: Record | None = None,
-        source: Source | None = None,
+        self, plan: Plan, callbacks: Sequence[Callback], progress: bool, resuming: Record | None
     ) -> Self:
         for stale in ("agent", "step"):
             vars(self).pop(stale, None)
         self._weights = self._folder.agent
-        extra = [*callbacks, *([self._audience.progress(preset, config)] if progress else [])]
+        extra = [*callbacks, *([self._frontend.progress(plan)] if progress else [])]
         training = run_session(
+            plan,
             self._folder,
-            preset,
-            config,
-            self._parts,
-            self._device,
-            extra,
-            resuming,
-            source,
-            progress,
+            device=self._device,
+            extra=extra,
+            progress=progress,
+            resuming=resuming,
         )
         self._open()
         self.agent, self.interrupted = training.agent, training.interrupted
         if self.interrupted:
             try:
-                self._audience.interrupted(self)
+                self._frontend.interrupted(self)
             except KeyboardInterrupt:
                 if self._remover:  # the program is ending, and its message names this folder
                     self._remover.detach()
@@ -269,49 +263,47 @@ class Run:
         if config.agent != trained.agent:
             agent = copy.copy(agent)
             agent.config = config.agent
-        own = self._parts.env if config.task.env == trained.task.env else None
+        users_env = self._parts.env if config.task.env == trained.task.env else None
         task = envs.make(
-            config.task, own if env is None or isinstance(env, str) else Parts(env).env
+            config.task, users_env if env is None or isinstance(env, str) else Parts(env).env
         )
         self._record.check_fits(task)
         return agent, task, config
 
 
 def start_run(
-    preset: str,
-    config: Config,
-    parts: Parts,
+    plan: Plan,
+    *,
     out: str | Path | None,
     device: str | torch.device,
-    audience: Audience,
+    frontend: Frontend,
     callbacks: Sequence[Callback],
     progress: bool,
-    source: Source | None,
 ) -> Run:
     pick_device(device)
     folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
     folder.check_unused()
-    run = Run(folder, parts, device, audience)
+    run = Run(folder, plan.parts, device, frontend)
     if out is None:
         run._remover = weakref.finalize(run, shutil.rmtree, folder.path, ignore_errors=True)
-    return run._train(preset, config, callbacks, progress, source=source)
+    return run._train(plan, callbacks, progress, resuming=None)
 
 
-def as_source(run: Run, new_head: bool) -> Source:
+def as_source(run: Run, new_head: bool) -> TransferSource:
     agent = copy.copy(run.agent)
     for part in ("replay", "descent"):  # a sweep would send these to every worker
         vars(agent).pop(part, None)
-    return Source(agent, run._checked_config(), run.step, new_head)
+    return TransferSource(agent, run._checked_config(), run.step, new_head)
 
 
 def open_run(
     folder: Folder,
     parts: Parts,
     device: str | torch.device,
-    audience: Audience,
+    frontend: Frontend,
     weights: Path | None,
 ) -> Run:
-    return Run(folder, parts, device, audience, weights)._open()
+    return Run(folder, parts, device, frontend, weights)._open()
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

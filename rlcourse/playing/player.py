@@ -10,7 +10,7 @@ import numpy as np
 from rlcourse.agents import Agent, Decision, Step
 from rlcourse.envs import TaskConfig
 from rlcourse.errors import DivergedError
-from rlcourse.training.seeds import derive_seed
+from rlcourse.playing.seeds import derive_seed
 
 
 class TaskError(DivergedError):

@@ -3,12 +3,52 @@
 import gc
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from rlcourse.agents.descent import Descent, DescentConfig, Losses
+
 WARM_UP = 3  # eager calls first, in which the optimiser and cuDNN set themselves up
+
+
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def suits(config: DescentConfig, device: torch.device) -> bool:
+    return config.cuda_graph and config.optimizer in ("adam", "rmsprop") and has_graphs(device)
+
+
+class GraphDescent(Descent):
+    """Takes over the optimiser of `plain`, and records `minimise` once for each loss function."""
+
+    def __init__(self, plain: Descent, device: torch.device) -> None:
+        vars(self).update(vars(plain))
+        self.device, self.recordings = device, dict[Losses, Captured]()
+        self.rate = torch.tensor(self.config.lr, device=device)  # a number would be recorded as is
+        self.optimizer.param_groups[0]["capturable"] = device.type == "cuda"
+
+    def minimise(self, losses: Losses, batch: Any, time: int) -> dict[str, Any]:
+        lr = self.set_learning_rate(time)
+        self.optimizer.param_groups[0]["lr"] = self.rate.fill_(lr)
+        if losses not in self.recordings:
+            self.recordings[losses] = Captured(partial(self._update, losses), self.device)
+        return {**self.recordings[losses](batch), "lr": lr}
+
+    def _update(self, losses: Losses, batch: Any) -> dict[str, Tensor]:
+        results = losses(batch)
+        self.descend(results["loss"])
+        return {name: value.detach() for name, value in results.items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.recordings = {}  # they use the old moments
+        super().load_state_dict(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"recordings": {}}  # they cannot be copied
 
 
 class Captured:

@@ -3,13 +3,10 @@
 import json
 import math
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import filelock
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
@@ -17,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from rlcourse.envs import TaskConfig
 from rlcourse.errors import UsageError
-from rlcourse.training.storage import replacing
+from rlcourse.files import LOCK, write_text
 
 FORMAT = 1
 LARGEST_SPACE = 10**8  # numbers
@@ -102,7 +99,6 @@ class Folder:
         self.log = self.path / "train.log"
         self.tensorboard = self.path / "tensorboard"
         self.videos = self.path / "videos"
-        self.lock = self.path / ".lock"
 
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"step-{step}.safetensors"
@@ -119,32 +115,11 @@ class Folder:
                 f"rl.load({str(self.path)!r}).resume(steps=...) or `rlcourse resume`, "
                 "or choose another folder."
             )
-        if self.path.is_file() or any(entry != self.lock for entry in self.path.glob("*")):
+        if self.path.is_file() or any(entry.name != LOCK for entry in self.path.glob("*")):
             raise UsageError(f"{self.path} is in use. Choose a new or empty folder for the run.")
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        lock = filelock.FileLock(self.lock)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise UsageError(
-                f"Another run is writing to {self.path}. Stop it, or choose another folder."
-            ) from None
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
-
     def write_record(self, record: Record) -> None:
-        with replacing(self.record) as path:
-            text = record.model_dump_json(indent=1, exclude_none=True)
-            path.write_text(text + "\n", encoding="utf-8")
+        write_text(self.record, record.model_dump_json(indent=1, exclude_none=True) + "\n")
 
     def read_record(self) -> Record:
         if not self.record.is_file():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.training.storage import replacing, writing
+from rlcourse.files import replacing, writing
 
 STAMP = ("step", "episode", "seconds")
 

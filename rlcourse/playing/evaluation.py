@@ -10,11 +10,11 @@ import gymnasium as gym
 import numpy as np
 
 from rlcourse.agents import Agent, Step
+from rlcourse.config import Config
+from rlcourse.playing.player import Player
+from rlcourse.playing.screens import Video, Window
+from rlcourse.playing.seeds import derive_seed
 from rlcourse.rules import discounted_returns
-from rlcourse.training.config import Config
-from rlcourse.training.player import Player
-from rlcourse.training.screens import Video, Window
-from rlcourse.training.seeds import derive_seed
 
 STALL = 500  # steps with no reward and no new observation
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,34 +14,7 @@ from safetensors.torch import save_file
 from torch.overrides import TorchFunctionMode
 
 from rlcourse.errors import UsageError
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Explains a write that fails."""
-    try:
-        yield
-    except (OSError, SafetensorError) as error:
-        raise UsageError(
-            f"Could not write {path}: {error}. Any earlier version of it is unharmed. "
-            "Check the disk's free space and the folder's permissions."
-        ) from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Write to the path that this yields; it takes the place of `path` once it is on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            yield partial
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-            partial.replace(path)
-    finally:
-        if partial.exists():
-            partial.unlink()
+from rlcourse.files import replacing
 
 
 def save_state(path: Path, state: Mapping[str, Any]) -> None:
@@ -101,7 +73,7 @@ def load_state(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def fitting(path: Path) -> Iterator[None]:
+def explaining_misfit(path: Path) -> Iterator[None]:
     """Around the loading of `path`'s state into an agent: explains a misfit."""
     try:
         yield

@@ -55,7 +55,9 @@ def _mps_fault() -> str | None:
     return None
 
 
-def place(build: Callable[[torch.device], Agent], device: str | torch.device) -> tuple[Agent, str]:
+def build_on_device(
+    build: Callable[[torch.device], Agent], device: str | torch.device
+) -> tuple[Agent, str]:
     """The agent on its device, and what to tell the user if `auto` passed over a GPU."""
     chosen = pick_device(device)
     if chosen.type == "cpu" or str(device).strip().lower() != "auto":

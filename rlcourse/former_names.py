@@ -1,0 +1,38 @@
+"""Keeps the imports of earlier releases working. Nothing in the package uses these names."""
+
+import sys
+from importlib import import_module
+from pkgutil import resolve_name
+
+MODULES = {
+    "agents.capture": "speed.graphs",
+    "training.storage": "storage.state",
+    **{f"training.{name}": name for name in ("config", "machine", "run", "statistics")},
+    **{f"training.{name}": f"storage.{name}" for name in ("folder", "table")},
+    **{f"training.{n}": f"playing.{n}" for n in ("evaluation", "player", "screens", "seeds")},
+}
+NAMES = {
+    "agents.descent.Gradients": "rlcourse.speed.direct:Gradients",
+    "agents.descent.RMSpropInside": "rlcourse.agents.optimizers:RMSpropInside",
+    "agents.descent.has_graphs": "rlcourse.speed.graphs:has_graphs",
+    "agents.descent.rmsprop_inside": "rlcourse.agents.optimizers:rmsprop_inside",
+    "agents.optimizers.fused_adam_step": "rlcourse.speed.direct:fused_adam_step",
+    "machine.place": "rlcourse.machine:build_on_device",
+    "networks.layers.Stack": "torch.nn:Sequential",
+    "run.Audience": "rlcourse.run:Frontend",
+    "storage.state.fitting": "rlcourse.storage.state:explaining_misfit",
+    "storage.state.writing": "rlcourse.files:writing",
+    "training.transfer.Source": "rlcourse.training.transfer:TransferSource",
+}
+
+
+def _offer(path: str, thing: object) -> None:
+    module, _, name = f"rlcourse.{path}".rpartition(".")
+    setattr(import_module(module), name, thing)
+
+
+for former, present in MODULES.items():
+    sys.modules[f"rlcourse.{former}"] = import_module(f"rlcourse.{present}")
+    _offer(former, sys.modules[f"rlcourse.{former}"])
+for former, present in NAMES.items():
+    _offer(former, resolve_name(present))

@@ -1,0 +1,1 @@
+"""An agent at play: stepping an environment, evaluating, and filming."""

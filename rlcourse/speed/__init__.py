@@ -1,0 +1,28 @@
+"""Quicker ways to do what `Descent` does. No agent knows of them, and every agent runs without."""
+
+from rlcourse.agents import DRQN, NEC, Agent
+from rlcourse.agents.descent import Descent
+from rlcourse.speed import direct, graphs
+from rlcourse.speed.overlap import OverlappedDescent
+
+
+def accelerate(agent: Agent, undisturbed: bool = True) -> None:
+    """Replace each of the agent's plain descents by the quickest that suits it.
+
+    `undisturbed` says that no callback changes the agent between its updates.
+    """
+    undisturbed &= not agent.is_subclassed
+    # A learner's code might count calls or print, so it must really run. DRQN's batches vary in
+    # shape, and NEC's update goes through the host's memory.
+    replayable = undisturbed and agent.runs_only_package_code and not isinstance(agent, DRQN | NEC)
+    for name, plain in vars(agent).items():
+        if type(plain) is not Descent:
+            continue
+        on_cpu = agent.device.type == "cpu"
+        direct_adam = on_cpu and not agent.own_optimizer and direct.suits(plain.optimizer)
+        if replayable and graphs.suits(plain.config, agent.device):
+            setattr(agent, name, graphs.GraphDescent(plain, agent.device))
+        elif on_cpu and name == "descent" and getattr(plain.config, "overlap", False):
+            setattr(agent, name, OverlappedDescent(plain, direct_adam, second_core=undisturbed))
+        elif direct_adam:
+            setattr(agent, name, direct.DirectDescent(plain, direct_adam))
