@@ -37,6 +37,9 @@ CHECKS = {
     "system": [[*PYTEST, "-n", "2", "--dist", "worksteal", "-rs", "tests/system"]],
     "lessons": [[*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL, "notebooks"]],
 }
+# All the tests and lessons in one pool, so that neither core waits for the other.
+POOL = ["--dist", "loadgroup", "--no-loadscope-reorder", "--ignore", "tests/stored_marks", "-rs"]
+EVERYTHING = [*CHECKS["lint"], [*PYTEST, "-n", "2", *POOL, *NBVAL, "notebooks", "tests"]]
 ON_REQUEST = {"gpu": [[*PYTEST, "tests/agents/test_devices.py"], ["benchmarks/gpu.py"]]}
 FOR_LEARNERS, FOR_ALL = "tensorboard,video", "dev"
 
@@ -72,12 +75,12 @@ def install(extras: str) -> None:
 
 
 def test(names: list[str]) -> int:
-    for name in names or CHECKS:
-        for arguments in {**CHECKS, **ON_REQUEST}[name]:
-            print("\n$ python", " ".join(arguments), flush=True)
-            if run([str(PYTHON), *arguments]):
-                print(f"\nThe {name} check failed.", file=sys.stderr)
-                return 1
+    chosen = [command for name in names for command in {**CHECKS, **ON_REQUEST}[name]]
+    for arguments in chosen or EVERYTHING:
+        print("\n$ python", " ".join(arguments), flush=True)
+        if run([str(PYTHON), *arguments]):
+            print("\nThis check failed.", file=sys.stderr)
+            return 1
     return 0
 
 

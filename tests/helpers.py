@@ -17,6 +17,7 @@ def quick(preset="dqn-cartpole", steps=60, config=None, **options):
     small = {key: value for key, value in SMALL.items() if key in keys}
     small |= {"random_steps": 20} if "tau" in keys else {}
     quiet = {"eval_episodes": 0, "eval_every_episodes": 0, "eval_every": 0, "eval_steps": 0}
+    quiet["eval_value_error"] = False
     options = {"progress": False, "device": "cpu", **options}
     return rl.train(preset, steps=steps, config={**small, **quiet, **(config or {})}, **options)
 

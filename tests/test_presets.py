@@ -90,8 +90,8 @@ def test_shipped_curves_come_from_todays_presets(name):
         *range(first, last + 1),
     ]
     expected = config_of(experiment.get("preset", name), experiment.get("config"))
-    if "init" in experiment:
-        expected = expected.replace({"freeze": experiment["init"].get("freeze", 0)})
+    if freeze := experiment.get("init", {}).get("freeze"):
+        expected = expected.replace({"freeze": freeze})
     for run in runs:
         assert Config.build(run.config) == expected.replace({"seed": run.config["seed"]})
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import rlcourse as rl
 from rlcourse.api import ASSETS
 from rlcourse.storage.folder import Folder
+from rlcourse.storage.table import STAMP
 
 TABLES = ("episodes", "evaluations", "metrics")
 UNFINISHED = Path(__file__).parents[1] / "runs" / "assets"
@@ -46,7 +47,14 @@ def build(name: str, seeds: list[int]) -> None:
     for run in rl.sweep({name: arm}, seeds, out, device="cpu", **where)[name]:
         seed = run.config["seed"]
         command = f"python tools/build_assets.py {name} {seed}"
-        ship(run, ASSETS / "curves" / name / f"seed-{seed}", curves, command)
+        target = ASSETS / "curves" / name / f"seed-{seed}"
+        ship(run, target, curves, command)
+        if "evaluation_columns" in experiment:
+            table = rl.load(target).evaluations
+            table.columns = {
+                c: table.columns[c] for c in (*STAMP, *experiment["evaluation_columns"])
+            }
+            table.write()
         if seed == experiment.get("agent_seed"):
             target = ASSETS / "agents" / experiment.get("agent_name", name)
             ship(run, target, (*curves, "agent.safetensors"), command)

@@ -1,4 +1,4 @@
-"""Draws docs/pong.png from the shipped Pong curves and agent."""
+"""Draws the README's pictures, docs/pong.png and docs/claims.png, from the shipped assets."""
 
 import io
 from pathlib import Path
@@ -6,10 +6,11 @@ from pathlib import Path
 from PIL import Image
 
 import rlcourse as rl
-from rlcourse import plots
+from rlcourse import claims, plots
 from rlcourse.plots.canvas import to_png
 
 HEIGHT = 420
+DOCS = Path(__file__).parents[1] / "docs"
 
 if __name__ == "__main__":
     curves = plots.curves(rl.reference("dqn-pong"), x="seconds", each_seed=True).figure
@@ -22,4 +23,5 @@ if __name__ == "__main__":
     picture = Image.new("RGB", (left.width + right.width, HEIGHT), "white")
     picture.paste(left, (0, 0))
     picture.paste(right, (left.width, 0))
-    picture.save(Path(__file__).parents[1] / "docs" / "pong.png", optimize=True)
+    picture.save(DOCS / "pong.png", optimize=True)
+    claims.overview().save(DOCS / "claims.png")

@@ -12,7 +12,7 @@ from typing import Any
 import typer
 
 import rlcourse as rl
-from rlcourse import agents, classroom, cli, plots, presets, rules
+from rlcourse import agents, claims, classroom, cli, plots, presets, rules
 from rlcourse.config import LoopConfig
 from rlcourse.envs import TaskConfig
 
@@ -39,8 +39,11 @@ def call(name: str, thing: Any) -> str:
 def python_names() -> Iterator[str]:
     yield "## Python\n"
     members = [(f"rl.{name}", getattr(rl, name)) for name in rl.__all__]
-    for owner in (rl.Run, rl.Callback):
-        members += [(f"{owner.__name__}.{n}", t) for n, t in vars(owner).items() if n[0] != "_"]
+    for owner in (rl.Run, rl.Callback, claims.Claim):
+        methods = {
+            n: t for n, t in vars(owner).items() if inspect.isroutine(t) or isinstance(t, property)
+        }
+        members += [(f"{owner.__name__}.{n}", t) for n, t in methods.items() if n[0] != "_"]
     members += [(f"classroom.{name}", getattr(classroom, name)) for name in classroom.__all__]
     for name, thing in members:
         text, _, arguments = (inspect.getdoc(thing) or "").partition("\n\nArgs:\n")
@@ -52,7 +55,7 @@ def python_names() -> Iterator[str]:
             yield "- `{}`:{}".format(*argument.strip().split(":", 1))
         if arguments:
             yield ""
-    for module in (rules, plots):
+    for module in (rules, plots, claims):
         yield f"### {module.__name__}\n\n| Function | What it gives |\n|---|---|"
         for name in module.__all__:
             thing = getattr(module, name)

@@ -1,7 +1,8 @@
 """What the loop and an agent say to each other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -94,6 +95,15 @@ class Agent(ABC):
         return not (self.is_subclassed or self.own_rules or self.own_network or self.own_optimizer)
 
     is_stock = runs_only_package_code  # a former name
+
+    @contextmanager
+    def training_mode(self, network: torch.nn.Module) -> Iterator[None]:
+        """Turns on a learner's dropout or batch normalisation. The package's networks have none."""
+        if self.own_network or self.is_subclassed:
+            network.train()
+        yield
+        if network.training:
+            network.eval()
 
     @abstractmethod
     def default_rules(self) -> dict[str, Callable]:

@@ -101,9 +101,8 @@ class DQN(Agent):
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
         target = self.target(batch)
-        self.network.train()  # for a learner's dropout or batch normalisation
-        q = self.network(batch.observation).gather(1, batch.action[:, None]).view(-1)
-        self.network.eval()
+        with self.training_mode(self.network):
+            q = self.network(batch.observation).gather(1, batch.action[:, None]).view(-1)
         losses = self.rules["td_loss"](q, target, self.config.loss == "huber")
         loss = losses.sum() if self.config.reduction == "sum" else losses.mean()
         return {"loss": loss, "q": q.detach().mean()}

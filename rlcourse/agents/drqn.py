@@ -74,8 +74,8 @@ class DRQN(DQN):
 
     def batch_loss(self, batch: Windows) -> dict[str, Tensor]:
         """The loss of every real step of the windows. Its gradient flows back through time."""
-        every_q, _ = self.network.train()(batch.observations, self.start_state(batch))
-        self.network.eval()
+        with self.training_mode(self.network):
+            every_q, _ = self.network(batch.observations, self.start_state(batch))
         q = every_q[:, :-1].gather(2, batch.action[:, :, None])[:, :, 0]
         target = self.window_target(batch, every_q)
         losses = self.rules["td_loss"](q.flatten(), target, self.config.loss == "huber")

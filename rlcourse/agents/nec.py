@@ -89,9 +89,9 @@ class NEC(EpisodicAgent):
 
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
         """One step down the mean of (Q(s,a) − G)², for the network and the neighbours used."""
-        config, queries = self.config, self.network.train()(batch.observation)
-        self.network.eval()
-        errors, used = [], []
+        with self.training_mode(self.network):
+            queries = self.network(batch.observation)
+        config, errors, used = self.config, [], []
         for action in batch.action.unique().tolist():
             rows, dictionary = batch.action == action, self.memory[action]
             h = queries[rows]

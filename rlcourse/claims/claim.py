@@ -2,7 +2,7 @@
 
 import csv
 import tomllib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
@@ -51,42 +51,53 @@ class Claim(BaseModel):
 
     @property
     def method(self) -> str:
+        """The label of the arm that should win."""
         return next(label for label, arm in self.arm.items() if arm.role == "method")
 
     @property
     def baselines(self) -> list[str]:
+        """The labels of the arms that it should beat."""
         return [label for label, arm in self.arm.items() if arm.role == "baseline"]
 
     def arms(
         self,
         labels: Iterable[str] | None = None,
         *,
-        rules: Mapping[str, Callable] | None = None,
         dial: int | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> dict[str, dict[str, Any]]:
-        """The arms with these labels, or all, for `rl.sweep`. Each gets the same keywords."""
-        config = {**({} if dial is None else {"env_options": {self.dial: dial}}), **(config or {})}
-        arms = {}
-        for label in [labels] if isinstance(labels, str) else labels or self.arm:
+        """For `rl.sweep`: the method and its baselines, or the arms with these labels.
+
+        Each gets the same value of the `dial`, and the same changes to its `config`.
+        """
+        turned = {} if dial is None else {"env_options": {self.dial: dial}}
+        return {
+            label: {"preset": arm.preset, "config": {**turned, **(config or {})}}
+            | ({"init": Transfer(**arm.init)} if arm.init else {})
+            for label, arm in self._chosen(labels).items()
+        }
+
+    def shipped(self, labels: Iterable[str] | None = None) -> dict[str, list[Run]]:
+        """The runs of the same arms that come with the course, on seeds that tuning never used."""
+        return {label: reference(arm.preset) for label, arm in self._chosen(labels).items()}
+
+    def _chosen(self, labels: Iterable[str] | None) -> dict[str, Arm]:
+        chosen = [labels] if isinstance(labels, str) else [*(labels or [])]
+        for label in chosen:
             if label not in self.arm:
                 raise UsageError(f"This claim has no arm '{label}'. {nearest(label, self.arm)}")
-            arm = self.arm[label]
-            init = Transfer(**arm.init) if arm.init else None
-            arms[label] = {"preset": arm.preset, "config": config, "rules": rules, "init": init}
-        return arms
-
-    def shipped(self) -> dict[str, list[Run]]:
-        """The runs that come with the course, on seeds that tuning never used."""
-        return {label: reference(arm.preset) for label, arm in self.arm.items()}
+        return {label: self.arm[label] for label in chosen or [self.method, *self.baselines]}
 
     def scores(self, runs: Runs | None = None) -> dict[str, np.ndarray]:
         """A score for each of `runs`, or of the shipped runs. Higher is better."""
         score = SCORES[self.score].of
-        runs = self.shipped() if runs is None else runs
+        runs = self.shipped(self.arm) if runs is None else runs
+        if not all(len(run.evaluations) for seeds in runs.values() for run in seeds):
+            raise UsageError("A run was never evaluated, so it has no score. Set eval_episodes.")
         return {label: np.array([score(run) for run in seeds]) for label, seeds in runs.items()}
 
     def record(self, kind: Literal["trials", "dial"]) -> Path:
+        """The file that `recorded` reads."""
         return ASSETS / "claims" / f"{self.name}-{kind}.csv"
 
     def recorded(self, kind: Literal["trials", "dial"]) -> dict[str, dict[str, np.ndarray]]:

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from rlcourse.envs.config import TaskConfig
 from rlcourse.errors import UsageError
 
 
@@ -61,13 +62,20 @@ class FiniteTask(gym.Env):
         raise UsageError(f"The values do not settle with gamma = {gamma}. Use a smaller gamma.")
 
 
-def true_values(env: gym.Env, gamma: float) -> tuple[list[Any], np.ndarray]:
+def true_values(
+    env: gym.Env, gamma: float, config: TaskConfig | None = None
+) -> tuple[list[Any], np.ndarray]:
     """The observation of each state in which an agent acts, and a row of Q* for each."""
     task = env.unwrapped
-    if not isinstance(task, FiniteTask) or env.observation_space != task.observation_space:
+    altered = config.flicker or config.action_repeat > 1 or config.clip_rewards if config else False
+    if (
+        altered
+        or not isinstance(task, FiniteTask)
+        or env.observation_space != task.observation_space
+    ):
         raise UsageError(
             "The true values are known only for an rlcourse.envs.FiniteTask, such as "
-            "rlcourse/Baird-v0, with its own observations. Set eval_value_error to false."
+            "rlcourse/Baird-v0, with its own observations, steps and rewards. Set eval_value_error to false."
         )
     states = [state for state, actions in enumerate(task.outcomes) if all(actions)]
     return [task.observe(state) for state in states], task.optimal_q_values(gamma)[states]

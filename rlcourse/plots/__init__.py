@@ -1,5 +1,9 @@
 """Figures, and the widgets built on them. Each shows itself as a notebook cell's last line."""
 
+from rlcourse.plots.diagnostic.actions import bridge_values, casino_values, lane_values
+from rlcourse.plots.diagnostic.episodes import cue_memory, runway_decisions
+from rlcourse.plots.diagnostic.features import key_weights, sign_features
+from rlcourse.plots.diagnostic.stability import baird_values, ring_road_values
 from rlcourse.plots.episodes import movie, preprocessing, q_explorer, streams, value_against_return
 from rlcourse.plots.holds import grid_skips, hold_explorer, skip_graph
 from rlcourse.plots.keys import key_map, projection
@@ -19,13 +23,19 @@ from rlcourse.plots.transfer import layer_changes
 from rlcourse.plots.values import grid_values, overestimation, q_landscape
 
 __all__ = [
+    "baird_values",
+    "bridge_values",
+    "casino_values",
     "critic_explorer",
+    "cue_memory",
     "curves",
     "evaluations",
     "grid_skips",
     "grid_values",
     "hold_explorer",
     "key_map",
+    "key_weights",
+    "lane_values",
     "layer_changes",
     "lines",
     "lookup_explorer",
@@ -41,7 +51,10 @@ __all__ = [
     "q_landscape",
     "resampled_seeds",
     "return_against_decisions",
+    "ring_road_values",
+    "runway_decisions",
     "scores",
+    "sign_features",
     "skip_graph",
     "streams",
     "value_against_return",

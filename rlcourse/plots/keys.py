@@ -42,7 +42,7 @@ def projection(observations: np.ndarray, pairs: int = 1_500) -> Explorer:
     return Explorer(figure, update, "Distances under a random projection", size=control)
 
 
-def _plane(keys: np.ndarray) -> np.ndarray:
+def principal_plane(keys: np.ndarray) -> np.ndarray:
     """The keys along their two directions of greatest spread."""
     centred = keys - keys.mean(axis=0)
     directions = np.linalg.svd(centred, full_matrices=False)[2][:2]
@@ -72,7 +72,7 @@ def key_map(run: Run, most: int = 1_500) -> Explorer:
         memory = agents[step].memory[:2]
         rows = [slice(None, None, 1 + len(each) // most) for each in memory]
         keys = [each["keys"][some] for each, some in zip(memory, rows, strict=True)]
-        points = _plane(np.concatenate(keys))
+        points = principal_plane(np.concatenate(keys))
         for action, part in zip(actions, np.split(points, [len(keys[0])]), strict=False):
             clouds[action].set(offsets=part, array=memory[action]["values"][rows[action]])
             axes[str(action)].set_title(f"Action {action}: {len(memory[action]):,} entries")

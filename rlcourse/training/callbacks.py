@@ -49,7 +49,8 @@ class Evaluator(Callback):
         self._screens(0)  # refuses now what would fail at the first evaluation
         count = config.loop.heldout_states
         self.heldout = heldout_states(env, count, config.loop.seed) if count else []
-        self.truth = true_values(env, config.agent.gamma) if config.loop.eval_value_error else None
+        known = config.loop.eval_value_error
+        self.truth = true_values(env, config.agent.gamma, config.task) if known else None
 
     def on_start(self, training: Training) -> None:
         periodic = self.settings.eval_every or self.settings.eval_every_episodes

@@ -38,6 +38,10 @@ def memory_explorer(_):
         return plots.memory_explorer(quick("drqn-catch"))
 
 
+def with_snapshots(preset, **config):
+    return quick(preset, config={"snapshot_every": 20, **config})
+
+
 def neighbours(_):
     run = quick("nec-mspacman", env="Catch", config={"convolutions": "auto"})
     return plots.neighbours({"keys": run.agent}, run.play(0), [run.play(1), run.play(2)])
@@ -63,6 +67,15 @@ def neighbours(_):
         lambda _: plots.resampled_seeds({"a": [1, 5, 2, 9], "b": [4, 3, 8, 7, 6]}),
         lambda _: plots.hold_explorer(quick("figar-pendulum", 24).play(steps=9)),
         lambda _: plots.hold_explorer(quick("temporl-ddpg-pendulum", 24).play(steps=9)),
+        lambda _: plots.ring_road_values({"a": with_snapshots("dqn-ringroad")}),
+        lambda _: plots.baird_values({"a": with_snapshots("dqn-baird")}),
+        lambda _: plots.casino_values(with_snapshots("double-casino", target_every=20)),
+        lambda _: plots.lane_values({"a": with_snapshots("dueling-lanes")}),
+        lambda _: plots.sign_features({"a": with_snapshots("dqn-signs")}),
+        lambda _: plots.key_weights(with_snapshots("nec-noisyline")),
+        lambda _: plots.cue_memory(quick("drqn-tmaze")),
+        lambda _: plots.bridge_values({"a": np.random.default_rng(0).random((3, 8, 2))}),
+        lambda _: plots.runway_decisions({"a": quick("figar-runway", 24)}),
         lookup_explorer,
         memory_explorer,
         neighbours,
@@ -194,3 +207,12 @@ def test_a_movie_marks_decisions_blue_and_held_steps_red():
 def test_a_figure_says_which_agents_it_can_draw(draw):
     with pytest.raises(rl.UsageError, match="needs"):
         draw(quick(steps=1))
+
+
+def test_a_widget_for_one_environment_says_what_it_needs():
+    with pytest.raises(rl.UsageError, match="needs runs on rlcourse/RingRoad-v0"):
+        plots.ring_road_values({"a": quick(steps=1)})
+    with pytest.raises(rl.UsageError, match="snapshot_every"):
+        plots.ring_road_values({"a": quick("dqn-ringroad", 1)})
+    with pytest.raises(rl.UsageError, match="divides target_every"):
+        plots.casino_values(with_snapshots("double-casino", target_every=7))

@@ -18,6 +18,7 @@ from processes import running, wait_for
 
 from rlcourse.grading.batch import grade
 from rlcourse.grading.release import Master
+from rlcourse.lab import LESSONS
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not BROWSER, reason="no browser: install chromium to run this")
@@ -91,6 +92,11 @@ def move_slider(page, cell):
 
 
 def test_a_lesson_draws_its_curve_stops_and_goes_on():
+    lesson = nbformat.read(LESSONS / "01_dqn_cartpole.ipynb", 4)  # nbval runs its other cells
+    needed = "import ", "check(", "run = rl.train", "run.evaluate", "plots.q_landscape"
+    lesson.cells = [cell for cell in lesson.cells if any(code in cell.source for code in needed)]
+    Path("mine").mkdir()
+    nbformat.write(lesson, "mine/01_dqn_cartpole.ipynb")
     with lab(["rlcourse", "lab", "mine"], "lab/tree/01_dqn_cartpole.ipynb") as page:
         run_all(page)
         training = cell_with(page, 'run = rl.train("dqn-cartpole"')

@@ -11,28 +11,30 @@ from helpers import Counter, EveryStep, checkpoint, quick, same
 
 import rlcourse as rl
 from rlcourse import api, rules
-from rlcourse.training import storage
+from rlcourse.storage import state as storage
 
 
-@pytest.mark.parametrize(
-    ("preset", "config"),
-    [
-        ("q-cliff", {"env_options": {"slip": 0.2}}),
-        ("dueling-cartpole", {"replay_size": 40, "double": True, "target_every": 25}),
-        ("dqn-cartpole", {"optimizer": "rmsprop"}),
-        ("dqn-pong", {"env": "Breakout", "sticky_actions": 0.25}),
-    ],
-)
-def test_resuming_in_a_new_process_equals_training_straight_through(preset, config):
-    config = {**config, "log_every": 20}
-    quick(preset, 77, config, out="a run é")
-    command = "resume", "a run é", "--steps", "150", "--device", "cpu"
-    subprocess.run([sys.executable, "-m", "rlcourse", *command], check=True, capture_output=True)
-    resumed, straight = rl.load("a run é"), quick(preset, 150, config)
-    assert same(checkpoint(resumed), checkpoint(straight))
-    assert same(resumed.episodes.columns, straight.episodes.columns)
-    assert np.array_equal(resumed.metrics["q"], straight.metrics["q"], equal_nan=True)
-    assert resumed.config == straight.config
+def test_resuming_in_a_new_process_equals_training_straight_through():
+    configs = {
+        "q-cliff": {"env_options": {"slip": 0.2}},
+        "dueling-cartpole": {"replay_size": 40, "double": True, "target_every": 25},
+        "dqn-cartpole": {"optimizer": "rmsprop"},
+        "dqn-pong": {"env": "Breakout", "sticky_actions": 0.25},
+    }
+    for preset, config in configs.items():
+        quick(preset, 77, config | {"log_every": 20}, out=f"{preset} é")
+    code = "import sys; from rlcourse.cli import app\nfor folder in sys.argv[1:]:\n"
+    code += (
+        "    app(['resume', folder, '--steps', '150', '--device', 'cpu'], standalone_mode=False)"
+    )
+    folders = [f"{preset} é" for preset in configs]
+    subprocess.run([sys.executable, "-X", "utf8", "-c", code, *folders], check=True)
+    for (preset, config), resumed in zip(configs.items(), map(rl.load, folders), strict=True):
+        straight = quick(preset, 150, config | {"log_every": 20})
+        assert same(checkpoint(resumed), checkpoint(straight)), preset
+        assert same(resumed.episodes.columns, straight.episodes.columns)
+        assert np.array_equal(resumed.metrics["q"], straight.metrics["q"], equal_nan=True)
+        assert resumed.config == straight.config
 
 
 @pytest.mark.parametrize(

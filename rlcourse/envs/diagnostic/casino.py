@@ -17,7 +17,7 @@ class Casino(FiniteTask):
     metadata = RENDERS
 
     def __init__(
-        self, machines: int = 64, fee: float = 0.2, render_mode: str | None = None
+        self, machines: int = 128, fee: float = 0.3, render_mode: str | None = None
     ) -> None:
         self.machines, self.render_mode = count("machines", machines, 2, 1_000), render_mode
         doors = [Outcome(INSIDE)], [Outcome(STREET, terminated=True)]

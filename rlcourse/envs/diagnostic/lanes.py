@@ -35,8 +35,8 @@ class Lanes(FiniteTask):
 
     def render(self) -> Any:
         wind, blocked = divmod(self.state, 2)
-        left, right = ("...-......" if lane == blocked else ".........." for lane in (0, 1))
-        return draw(left, "  @       ", right, ("b" * (wind + 1)).ljust(10))
+        left, right = ("......-..." if lane == blocked else ".........." for lane in (0, 1))
+        return draw(("b" * (wind + 1)).ljust(10), left, "  @       ", right)
 
 
 def _ride(state: int, lane: int) -> list[Outcome]:

@@ -1,0 +1,73 @@
+"""What each departure from the plainest code is worth: a run's time without it, and with it.
+
+python benchmarks/shortcuts.py
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import median
+from typing import Any
+from unittest.mock import patch
+
+from torch import Tensor, nn
+
+import rlcourse as rl
+from rlcourse.agents import Agent
+from rlcourse.networks import RecurrentQNetwork
+from rlcourse.networks.layers import Convolution
+from rlcourse.speed import direct
+
+PAIRS = 5
+
+
+@contextmanager
+def always_switch(_: Agent, network: nn.Module) -> Iterator[None]:
+    network.train()
+    yield
+    network.eval()
+
+
+def whole_lstm(network: Any, features: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
+    outputs, (h, c) = network.lstm(features, (h[None].contiguous(), c[None].contiguous()))
+    return outputs, h[0], c[0]
+
+
+def every_frame(network: Any, observations: Tensor) -> Tensor:
+    return network.trunk(network.encoder(observations))
+
+
+CARTPOLE = "dqn-cartpole", {"steps": 3_000}
+PONG = "dqn-pong", {"steps": 400, "overlap": False}
+FLICKER = "drqn-pong", {"steps": 600, "max_episode_steps": 20}
+WITHOUT: dict[str, tuple[tuple[str, dict[str, Any]], Any]] = {
+    "Adam called directly": (CARTPOLE, patch.object(direct, "suits", lambda _: False)),
+    "No switch of mode": (CARTPOLE, patch.object(Agent, "training_mode", always_switch)),
+    "One reordering of channels": (PONG, patch.object(Convolution, "forward", nn.Conv2d.forward)),
+    "An LSTM cell for acting": (FLICKER, patch.object(RecurrentQNetwork, "_recur", whole_lstm)),
+    "Blank frames only once": (FLICKER, patch.object(RecurrentQNetwork, "_features", every_frame)),
+}
+
+
+class Stopwatch(rl.Callback):
+    def on_start(self, training: Any) -> None:
+        self.started = time.process_time()
+
+    def on_step(self, training: Any) -> None:
+        self.seconds = time.process_time() - self.started
+
+
+def seconds(preset: str, config: dict[str, Any]) -> float:
+    config, watch = config | {"learning_starts": 50, "eval_episodes": 0}, Stopwatch()
+    rl.train(preset, config=config, device="cpu", progress=False, callbacks=[watch])
+    return watch.seconds
+
+
+if __name__ == "__main__":
+    for name, (work, removed) in WITHOUT.items():
+        ratios = []
+        for _ in range(PAIRS):
+            with removed:
+                without = seconds(*work)
+            ratios.append(without / seconds(*work))
+        print(f"{name}: {work[0]} takes {median(ratios):.2f} times as long without it")

@@ -1,0 +1,118 @@
+"""Claims in pictures. An arm has the same colour in all of them, and the method is blue."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Patch
+
+from rlcourse import envs
+from rlcourse.api import prepare
+from rlcourse.claims.claim import Claim, Runs, every_claim
+from rlcourse.claims.scores import SCORES
+from rlcourse.envs.diagnostic.common import CELL_PIXELS
+from rlcourse.plots.canvas import BLUE, GREEN, GREY, ORANGE, RED, Picture, new_figure
+from rlcourse.statistics import mean_interval
+
+
+def _colours(claim: Claim) -> dict[str, str]:
+    palette = {"method": [BLUE], "baseline": [ORANGE, RED], "beside": [GREEN, GREY]}
+    return {label: palette[arm.role].pop(0) for label, arm in claim.arm.items()}
+
+
+def _draw_band(ax: Any, x: Any, rows: np.ndarray, colour: str, **line: Any) -> None:
+    ax.fill_between(x, rows.min(axis=0), rows.max(axis=0), color=colour, alpha=0.17, linewidth=0)
+    ax.plot(x, np.median(rows, axis=0), color=colour, **line)
+
+
+def _draw_shipped(ax: Any, claim: Claim, shipped: Runs, **line: Any) -> None:
+    score, colours = SCORES[claim.score], _colours(claim)
+    for label, runs in shipped.items():
+        curves = [score.curve(run) for run in runs]
+        x = curves[0][0]
+        rows = np.array([np.interp(x, *curve) for curve in curves])
+        _draw_band(ax, x, rows, colours[label], label=label, **line)
+    ax.set(xlabel=score.x_label, ylabel=score.y_label, yscale=score.y_scale)
+    ax.grid(alpha=0.25)
+
+
+def environment(claim: Claim) -> Picture:
+    """The first moment of an episode of the claim's environment, with its parts named."""
+    with envs.make(prepare(claim.arm[claim.method].preset).config.task) as env:
+        frames = []
+        for seed in range(1 if claim.labels else 8):
+            env.reset(seed=seed)
+            frames.append(
+                np.pad(np.asarray(env.render()), ((0, 0), (0, 8), (0, 0)), constant_values=255)
+            )
+    picture = np.hstack(frames)
+    rows, columns = (side / CELL_PIXELS for side in picture.shape[:2])
+    inches = min(0.45, 9 / columns)  # for a cell
+    margin = 0.4 / inches if claim.labels else 0  # in cells
+    figure, axes = new_figure(9.5, (rows + 2 * margin) * inches + 0.1)
+    ax = axes["a"]
+    ax.imshow(picture, extent=(-0.5, columns - 0.5, rows - 0.5, -0.5))
+    ax.set_ylim(rows - 0.5 + margin, -0.5 - margin)
+    ax.axis("off")
+    for text, (column, row) in claim.labels.items():
+        end = -0.5 - 0.7 * margin if row < rows / 2 else rows - 0.5 + 0.7 * margin
+        style = {"ha": "center", "va": "center", "arrowprops": {"arrowstyle": "-", "color": GREY}}
+        ax.annotate(text, (column, row), (column, end), **style)
+    return Picture(figure, f"The environment for: {claim.title}")
+
+
+def contest(claim: Claim, runs: Runs | None = None, *, arms: list[str] | None = None) -> Picture:
+    """Curves and scores of `runs`, over the range of the shipped seeds; or of shipped `arms`."""
+    live, score, colours = runs or {}, SCORES[claim.score], _colours(claim)
+    shipped = claim.shipped(list(live) or arms)
+    yours = claim.scores(live)
+    figure, axes = new_figure(9.5, 4, "cs", width_ratios=[5, 3])
+    curves, dots = axes["c"], axes["s"]
+    _draw_shipped(curves, claim, shipped, linewidth=0 if live else 2.2)
+    for column, (label, values) in enumerate(claim.scores(shipped).items()):
+        colour, fresh_scores = colours[label], yours.get(label, [])
+        for run in live.get(label, []):
+            curves.plot(*score.curve(run), color=colour, linewidth=1.5)
+        mean, low, high = mean_interval(values)
+        (other,) = dots.plot(column + np.linspace(-0.35, -0.1, len(values)), values, ".", c=colour)
+        bar = dots.errorbar(column, mean, [[mean - low], [high - mean]], fmt="_", color="k", ms=12)
+        x = column + np.linspace(0.15, 0.35, len(fresh_scores))
+        (fresh,) = dots.plot(x, fresh_scores, "o", color=colour, mec="k")
+    dots.set_xticks(range(len(shipped)), [textwrap.fill(label, 12) for label in shipped], size=9)
+    dots.set(ylabel=score.name, xlim=(-0.6, len(shipped) - 0.4))
+    dots.grid(axis="y", alpha=0.25)
+    curves.legend([Patch(color=colours[label]) for label in shipped], list(shipped), fontsize=9)
+    keys = {"a shipped seed": other, "their mean, with 95% confidence interval": bar}
+    keys |= {"your runs": fresh} if live else {}
+    figure.legend(
+        keys.values(), keys, loc="outside upper right", ncols=3, fontsize=9, frameon=False
+    )
+    return Picture(figure, f"Learning curves and scores of {', '.join(shipped)}")
+
+
+def dial(claim: Claim) -> Picture:
+    """Each arm's score as the claim's problem grows, with the settings that won its tuning."""
+    figure, axes = new_figure(8, 3.5)
+    ax, colours, places = axes["a"], _colours(claim), range(len(claim.dial_values))
+    for (label, by_value), marker in zip(claim.recorded("dial").items(), "os^v", strict=False):
+        rows = np.array(list(by_value.values())).T
+        _draw_band(ax, places, rows, colours[label], marker=marker, label=label)
+    ax.set_xticks(places, list(map(str, claim.dial_values)))
+    ax.set(xlabel=claim.dial_label, ylabel=SCORES[claim.score].name)
+    ax.grid(alpha=0.25)
+    title = f"median and range of {len(rows)} seeds"
+    figure.legend(loc="outside right center", frameon=False, title=title, fontsize=9)
+    return Picture(figure, f"The score of {claim.title} against {claim.dial_label}")
+
+
+def overview() -> Picture:
+    """Every claim's method, in blue, and its baselines: medians and ranges of the shipped seeds."""
+    claims = list(every_claim().values())
+    layout = [[claim.name for claim in claims[row : row + 3]] for row in range(0, len(claims), 3)]
+    figure, axes = new_figure(12, 3.1 * len(layout), layout)
+    for claim in claims:
+        ax = axes[claim.name]
+        _draw_shipped(ax, claim, claim.shipped(), linewidth=2.2)
+        ax.set_title(f"{claim.lesson:02} · {claim.title}", fontweight="bold", loc="left")
+        ax.legend(fontsize=8.5)
+    return Picture(figure, "Each method of the course beside its baselines")

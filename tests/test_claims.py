@@ -1,0 +1,107 @@
+"""The claims are fair, and the shipped runs bear them out. The lessons retrain each one."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import quick
+
+import rlcourse as rl
+from rlcourse import api, claims, rules
+from rlcourse.claims.scores import SCORES
+from rlcourse.statistics import mean_interval
+
+ROOT = Path(__file__).parents[1]
+every_claim = pytest.mark.parametrize(
+    "claim", claims.every_claim().values(), ids=claims.every_claim()
+)
+
+
+@every_claim
+def test_the_method_beats_each_baseline_on_ten_fresh_seeds(claim):
+    shipped = claim.shipped()
+    assert all(
+        [run.config["seed"] for run in runs] == [*range(100, 110)] for runs in shipped.values()
+    )
+    scores = claim.scores(shipped)
+    for label in claim.baselines:
+        assert rules.probability_of_improvement(scores[claim.method], scores[label]) >= 0.9
+        assert mean_interval(scores[claim.method])[1] > mean_interval(scores[label])[2]
+
+
+@every_claim
+def test_each_arm_had_as_many_trials_and_its_preset_is_the_best_of_them(claim):
+    recorded = claim.recorded("trials")
+    assert recorded.keys() >= {claim.method, *claim.baselines}
+    for label, trials in recorded.items():
+        arm = claim.arm[label]
+        assert [*map(json.loads, trials)] == arm.trials()
+        assert len(trials) == 12
+        config = api.prepare(arm.preset).config
+        (chosen,) = [each for each in trials if json.loads(each).items() <= config.items()]
+        assert trials[chosen].mean() == max(scores.mean() for scores in trials.values())
+
+
+@every_claim
+def test_the_arms_share_an_environment_and_a_budget(claim):
+    configs = [api.prepare(arm.preset).config for arm in claim.arm.values()]
+    for key in ("env", "env_options", "steps", "episodes", "eval_episodes"):
+        assert all(config[key] == configs[0][key] for config in configs)
+
+
+@every_claim
+def test_the_dial_opens_the_gap_and_was_turned_with_todays_presets(claim):
+    dial, scores = claim.recorded("dial"), claim.scores()
+    assert dial.keys() == claim.arm.keys()
+    medians = {label: np.median([*dial[label].values()], axis=1) for label in dial}
+    gaps = medians[claim.method] - np.max([medians[label] for label in claim.baselines], axis=0)
+    assert gaps[-1] > gaps[0]
+    for label, by_value in dial.items():  # one value is the environment's default
+        assert [*map(int, by_value)] == claim.dial_values
+        assert any(np.allclose(x, scores[label][: len(x)], 1e-3) for x in by_value.values())
+
+
+def test_the_plain_network_has_at_least_as_many_weights_as_the_dueling_one():
+    networks = (quick(preset, 1).agent.network for preset in ("dqn-lanes", "dueling-lanes"))
+    plain, dueling = (sum(each.numel() for each in network.parameters()) for network in networks)
+    assert dueling <= plain < 1.05 * dueling
+
+
+def test_the_arms_on_the_bridge_learn_from_the_same_episodes():
+    first, *others = claims.load("mfec").shipped().values()
+    for runs in others:
+        assert np.array_equal(runs[0].episodes["length"], first[0].episodes["length"])
+
+
+@pytest.mark.parametrize(("lucky", "score"), [(10, 20 / 30), (25, 1), (None, 0)])
+def test_the_score_after_a_success_counts_the_next_thirty_evaluations(lucky, score):
+    episodes = np.arange(100)
+    run = SimpleNamespace(
+        episodes={"episode": episodes, "return": episodes == lucky},
+        evaluations={"episode": episodes, "return": episodes >= 20},
+    )
+    assert SCORES["return_after_success"].of(run) == pytest.approx(score)
+
+
+def test_a_wrong_name_or_label_gets_the_nearest():
+    assert claims.load(" DRQN ").name == "drqn"
+    with pytest.raises(rl.UsageError, match="Did you mean 'dueling'"):
+        claims.load("duelling")
+    with pytest.raises(rl.UsageError, match="Did you mean 'Double DQN'"):
+        claims.load("double").arms("double")
+
+
+def test_the_tool_prints_a_score_for_each_seed_as_json():
+    command = sys.executable, ROOT / "tools/claims.py", "dueling", "--seeds", "7-8", "--json"
+    printed = json.loads(subprocess.check_output([*command, "--workers", "1"]))
+    assert printed.keys() == {"method", "baselines"}
+    assert [len(printed["method"]), len(printed["baselines"]["plain network"])] == [2, 2]
+    assert np.mean(printed["method"]) > np.mean(printed["baselines"]["plain network"])
+
+
+def test_the_manual_has_todays_table():
+    assert claims.table() in (ROOT / "docs/results.md").read_text(encoding="utf-8")
