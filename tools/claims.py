@@ -16,7 +16,7 @@ from rlcourse.cli.options import parse_seeds
 from rlcourse.sweeps import SweepError
 
 UNFINISHED = Path(__file__).parents[1] / "runs" / "claims"
-SEEDS = {"trials": "0-2", "dial": "100-104", None: "100-109"}
+TUNING_SEEDS = [0, 1, 2]
 NO_CURVES = {"eval_every": 0, "snapshot_every": 0}  # quicker, and changes no score
 
 
@@ -64,6 +64,13 @@ def record(claim: claims.Claim, kind: Any, seeds: list[int], workers: int | None
             print(f"{label}, {setting}: {scores.mean():.3f}")
 
 
+def default_seeds(claim: claims.Claim, kind: str | None) -> list[int]:
+    if kind == "trials":
+        return TUNING_SEEDS
+    shipped = [run.config["seed"] for run in claim.shipped(claim.method)[claim.method]]
+    return shipped[:3] if kind == "dial" else shipped
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help=", ".join(claims.every_claim()))
@@ -77,7 +84,8 @@ def main() -> None:
         help="train each arm's tuning grid, or the dial, and rewrite that file in assets/claims",
     )
     options = parser.parse_args()
-    claim, seeds = claims.load(options.name), parse_seeds(options.seeds or SEEDS[options.record])
+    claim = claims.load(options.name)
+    seeds = parse_seeds(options.seeds) if options.seeds else default_seeds(claim, options.record)
     if options.record:
         record(claim, options.record, seeds, options.workers)
     else:

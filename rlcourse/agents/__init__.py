@@ -22,6 +22,7 @@ ALGORITHMS: dict[str, type[Agent]] = {
     "temporl-q": TempoRLQ,
     "temporl-ddpg": TempoRLDDPG,
 }
+BUILT_IN = frozenset(ALGORITHMS.values())  # whatever a learner adds to the table later
 
 __all__ = [
     "ALGORITHMS",

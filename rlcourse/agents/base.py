@@ -86,9 +86,9 @@ class Agent(ABC):
     @property
     def is_subclassed(self) -> bool:
         """Whether this is a learner's class, and not one of the package's."""
-        from rlcourse.agents import ALGORITHMS  # which imports this module
+        from rlcourse.agents import BUILT_IN  # which imports this module
 
-        return type(self) not in ALGORITHMS.values()
+        return type(self) not in BUILT_IN
 
     @property
     def runs_only_package_code(self) -> bool:

@@ -1,6 +1,7 @@
 """Gradient descent, as every agent with a network does it. `rlcourse.speed` has quicker ways."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import torch
@@ -45,20 +46,25 @@ class Descent:
     """An optimiser with its learning-rate schedule and gradient clipping."""
 
     def __init__(
-        self, network: nn.Module, config: DescentConfig, make_optimizer: Callable | None = None
+        self,
+        network: nn.Module,
+        config: DescentConfig,
+        make_optimizer: Callable | None = None,
+        *_: bool,  # earlier releases took hints about speed here, and called make_optimizer `own`
+        **former: Any,
     ) -> None:
-        self.config, weights = config, list(network.parameters())
-        self.optimizer = (
-            make_optimizer(weights) if make_optimizer else configured_optimizer(weights, config)
-        )
+        self.network, self.config = network, config
+        self.parameters = list(network.parameters())
+        self.trained = [parameter for parameter in self.parameters if parameter.requires_grad]
+        self.make_optimizer = make_optimizer or former.get("own")
+        build = self.make_optimizer or partial(configured_optimizer, config=config)
+        self.optimizer = build(self.parameters)
         if not isinstance(self.optimizer, torch.optim.Optimizer):
             raise UsageError(
                 f"optimizer returned a {type(self.optimizer).__name__}. Pass a function such as "
                 "lambda parameters: torch.optim.SGD(parameters, lr=0.01)."
             )
-        groups = self.optimizer.param_groups
-        self.trained = [each for group in groups for each in group["params"] if each.requires_grad]
-        self.first_rates = [group["lr"] for group in groups]
+        self.first_rates = [group["lr"] for group in self.optimizer.param_groups]
 
     def minimise(self, losses: Losses, batch: Any, time: int) -> dict[str, Any]:
         """One step down `losses(batch)["loss"]`. Returns all of that dictionary, as metrics."""
@@ -69,7 +75,7 @@ class Descent:
 
     def descend(self, loss: Tensor, also: Sequence[Tensor] = ()) -> None:
         """Only this network gets gradients, and the tensors in `also`, which the caller moves."""
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         loss.backward(inputs=[*self.trained, *also])
         if self.config.max_grad_norm:
             nn.utils.clip_grad_norm_(self.trained, self.config.max_grad_norm)

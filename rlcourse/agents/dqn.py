@@ -46,6 +46,8 @@ class DQNConfig(EpsilonConfig, ReplayConfig, NetworkConfig):
 
 
 class DQN(Agent):
+    """`self.rules` holds its equations by name, so that a learner's can take their place."""
+
     Config = DQNConfig
     config: DQNConfig
 
@@ -150,6 +152,8 @@ class DQN(Agent):
             self.rules.get("dueling_q"),
         )
         return QNetwork(encoder, trunk, head, config.output_scale)
+
+    # Built on first use, because an agent that is loaded only to play needs neither.
 
     @cached_property
     def replay(self) -> Replay:

@@ -43,6 +43,7 @@ class Claim(BaseModel):
     title: str
     lesson: int
     score: str
+    perfect: float | None = None  # the score of perfect play
     dial: str  # the environment's option that makes the problem harder
     dial_label: str
     dial_values: list[int]
@@ -70,9 +71,11 @@ class Claim(BaseModel):
 
         Each gets the same value of the `dial`, and the same changes to its `config`.
         """
-        turned = {} if dial is None else {"env_options": {self.dial: dial}}
+        config = dict(config or {})
+        if dial is not None:
+            config["env_options"] = {**config.get("env_options", {}), self.dial: dial}
         return {
-            label: {"preset": arm.preset, "config": {**turned, **(config or {})}}
+            label: {"preset": arm.preset, "config": dict(config)}
             | ({"init": Transfer(**arm.init)} if arm.init else {})
             for label, arm in self._chosen(labels).items()
         }
@@ -92,6 +95,8 @@ class Claim(BaseModel):
         """A score for each of `runs`, or of the shipped runs. Higher is better."""
         score = SCORES[self.score].of
         runs = self.shipped(self.arm) if runs is None else runs
+        if not isinstance(runs, Mapping):
+            raise UsageError('Give the runs by label, as rl.sweep returns them: {"mine": runs}.')
         if not all(len(run.evaluations) for seeds in runs.values() for run in seeds):
             raise UsageError("A run was never evaluated, so it has no score. Set eval_episodes.")
         return {label: np.array([score(run) for run in seeds]) for label, seeds in runs.items()}
@@ -118,8 +123,10 @@ def every_claim() -> dict[str, Claim]:
     return {name: Claim(name=name, **table) for name, table in tables.items()}
 
 
-def load(name: str) -> Claim:
+def load(name: str | Claim) -> Claim:
     """The claim of this name, such as "replay"."""
+    if isinstance(name, Claim):
+        return name
     claims, standard = every_claim(), name.strip().lower()
     if standard not in claims:
         raise UsageError(f"There is no claim '{name}'. {nearest(name, claims)}")

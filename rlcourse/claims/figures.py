@@ -8,15 +8,15 @@ from matplotlib.patches import Patch
 
 from rlcourse import envs
 from rlcourse.api import prepare
-from rlcourse.claims.claim import Claim, Runs, every_claim
+from rlcourse.claims.claim import Claim, Runs, every_claim, load
 from rlcourse.claims.scores import SCORES
 from rlcourse.envs.diagnostic.common import CELL_PIXELS
-from rlcourse.plots.canvas import BLUE, GREEN, GREY, ORANGE, RED, Picture, new_figure
+from rlcourse.plots.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, new_figure
 from rlcourse.statistics import mean_interval
 
 
 def _colours(claim: Claim) -> dict[str, str]:
-    palette = {"method": [BLUE], "baseline": [ORANGE, RED], "beside": [GREEN, GREY]}
+    palette = {"method": [BLUE], "baseline": [ORANGE, PURPLE], "beside": [GREEN, GREY]}
     return {label: palette[arm.role].pop(0) for label, arm in claim.arm.items()}
 
 
@@ -36,8 +36,9 @@ def _draw_shipped(ax: Any, claim: Claim, shipped: Runs, **line: Any) -> None:
     ax.grid(alpha=0.25)
 
 
-def environment(claim: Claim) -> Picture:
+def environment(claim: Claim | str) -> Picture:
     """The first moment of an episode of the claim's environment, with its parts named."""
+    claim = load(claim)
     with envs.make(prepare(claim.arm[claim.method].preset).config.task) as env:
         frames = []
         for seed in range(1 if claim.labels else 8):
@@ -61,8 +62,11 @@ def environment(claim: Claim) -> Picture:
     return Picture(figure, f"The environment for: {claim.title}")
 
 
-def contest(claim: Claim, runs: Runs | None = None, *, arms: list[str] | None = None) -> Picture:
+def contest(
+    claim: Claim | str, runs: Runs | None = None, *, arms: list[str] | None = None
+) -> Picture:
     """Curves and scores of `runs`, over the range of the shipped seeds; or of shipped `arms`."""
+    claim = load(claim)
     live, score, colours = runs or {}, SCORES[claim.score], _colours(claim)
     shipped = claim.shipped(list(live) or arms)
     yours = claim.scores(live)
@@ -70,7 +74,7 @@ def contest(claim: Claim, runs: Runs | None = None, *, arms: list[str] | None = 
     curves, dots = axes["c"], axes["s"]
     _draw_shipped(curves, claim, shipped, linewidth=0 if live else 2.2)
     for column, (label, values) in enumerate(claim.scores(shipped).items()):
-        colour, fresh_scores = colours[label], yours.get(label, [])
+        colour, fresh_scores = colours[label], yours.get(label, np.empty(0))
         for run in live.get(label, []):
             curves.plot(*score.curve(run), color=colour, linewidth=1.5)
         mean, low, high = mean_interval(values)
@@ -83,15 +87,19 @@ def contest(claim: Claim, runs: Runs | None = None, *, arms: list[str] | None = 
     dots.grid(axis="y", alpha=0.25)
     curves.legend([Patch(color=colours[label]) for label in shipped], list(shipped), fontsize=9)
     keys = {"a shipped seed": other, "their mean, with 95% confidence interval": bar}
+    if claim.perfect is not None:
+        for ax in (curves, dots):
+            keys["perfect play"] = ax.axhline(claim.perfect, color="k", linestyle=":", zorder=0)
     keys |= {"your runs": fresh} if live else {}
     figure.legend(
-        keys.values(), keys, loc="outside upper right", ncols=3, fontsize=9, frameon=False
+        keys.values(), keys, loc="outside upper right", ncols=4, fontsize=9, frameon=False
     )
     return Picture(figure, f"Learning curves and scores of {', '.join(shipped)}")
 
 
-def dial(claim: Claim) -> Picture:
+def dial(claim: Claim | str) -> Picture:
     """Each arm's score as the claim's problem grows, with the settings that won its tuning."""
+    claim = load(claim)
     figure, axes = new_figure(8, 3.5)
     ax, colours, places = axes["a"], _colours(claim), range(len(claim.dial_values))
     for (label, by_value), marker in zip(claim.recorded("dial").items(), "os^v", strict=False):

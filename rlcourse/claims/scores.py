@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcourse.run import Run
-from rlcourse.statistics import running_mean
 
 Curve = tuple[np.ndarray, np.ndarray]
 
@@ -29,7 +28,7 @@ def _returns(run: Run) -> Curve:
 
 
 def _training_returns(run: Run) -> Curve:
-    return run.episodes["step"][199:], running_mean(run.episodes["return"], 200)[199:]
+    return run.episodes["step"], run.episodes["return"].cumsum()
 
 
 def _charged_returns(run: Run) -> Curve:
@@ -56,7 +55,7 @@ SCORES = {
         "mean return in training",
         lambda run: run.episodes["return"].mean(),
         _training_returns,
-        "return, mean of last 200 episodes",
+        "total return so far",
     ),
     "charged_return": Score(
         f"final return − {DECISION_COST} a decision",

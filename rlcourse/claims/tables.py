@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rlcourse.claims.claim import Claim, Runs, every_claim
+from rlcourse.claims.claim import Claim, Runs, every_claim, load
 from rlcourse.claims.scores import SCORES
 from rlcourse.rules import probability_of_improvement
 from rlcourse.statistics import mean_interval
@@ -17,9 +17,9 @@ class Markdown(str):
     __repr__ = _repr_markdown_
 
 
-def table(claim: Claim | None = None, runs: Runs | None = None) -> Markdown:
+def table(claim: Claim | str | None = None, runs: Runs | None = None) -> Markdown:
     """Each arm's score over seeds: for `runs` of a claim, its shipped runs, or all the claims."""
-    chosen = [claim] if claim else every_claim().values()
+    chosen = [load(claim)] if claim else every_claim().values()
     rows = [HEADER, ["---"] * len(HEADER), *(row for each in chosen for row in _rows(each, runs))]
     return Markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))
 

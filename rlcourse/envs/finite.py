@@ -75,7 +75,8 @@ def true_values(
     ):
         raise UsageError(
             "The true values are known only for an rlcourse.envs.FiniteTask, such as "
-            "rlcourse/Baird-v0, with its own observations, steps and rewards. Set eval_value_error to false."
+            "rlcourse/Baird-v0, with its own observations, steps and rewards. Set "
+            "eval_value_error to false."
         )
     states = [state for state, actions in enumerate(task.outcomes) if all(actions)]
     return [task.observe(state) for state in states], task.optimal_q_values(gamma)[states]

@@ -125,6 +125,7 @@ class Replay:
         """The n-step transitions from `slots`, cut short at an episode's end or the newest step."""
         columns = self.columns
         window = (slots[:, None] + np.arange(self.n_step)) % self.slots
+        # Count the steps of each window up to the first at which the episode does not continue.
         lengths = 1 + columns["continues"][window[:, :-1]].cumprod(axis=1).sum(axis=1)
         returns = self.n_step_return(columns["rewards"][window], lengths, self.gamma)
         last = (slots + lengths - 1) % self.slots

@@ -1,4 +1,4 @@
-"""Quicker ways to do what `Descent` does. No agent knows of them, and every agent runs without."""
+"""Quicker ways to do what `Descent` does. No agent imports them, and every agent runs without."""
 
 from rlcourse.agents import DRQN, NEC, Agent
 from rlcourse.agents.descent import Descent
@@ -19,7 +19,7 @@ def accelerate(agent: Agent, undisturbed: bool = True) -> None:
         if type(plain) is not Descent:
             continue
         on_cpu = agent.device.type == "cpu"
-        direct_adam = on_cpu and not agent.own_optimizer and direct.suits(plain.optimizer)
+        direct_adam = on_cpu and direct.suits(plain)
         if replayable and graphs.suits(plain.config, agent.device):
             setattr(agent, name, graphs.GraphDescent(plain, agent.device))
         elif on_cpu and name == "descent" and getattr(plain.config, "overlap", False):

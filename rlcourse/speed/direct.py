@@ -20,9 +20,9 @@ PRIVATE_NAMES = "_fused_adam_", "_foreach_add_", "_foreach_norm"
 _ONE = torch.ones(())  # a plain 1 would be made into a tensor again for every parameter
 
 
-def suits(optimizer: torch.optim.Optimizer) -> bool:
-    is_ours = type(optimizer) is torch.optim.Adam and optimizer.defaults["fused"]
-    return bool(is_ours) and all(hasattr(torch, name) for name in PRIVATE_NAMES)
+def suits(plain: Descent) -> bool:
+    is_our_adam = plain.config.optimizer == "adam" and not plain.make_optimizer
+    return is_our_adam and all(hasattr(torch, name) for name in PRIVATE_NAMES)
 
 
 class DirectDescent(Descent):

@@ -31,10 +31,8 @@ def save_agent(training: Training, path: Path) -> None:
 class StopWhen(Callback):
     """Stops the run once `predicate(env, step)` is true."""
 
-    only_looks = True
-
     def __init__(self, predicate: Callable[[gym.Env, int], bool]) -> None:
-        self.predicate = predicate
+        self.predicate, self.only_looks = predicate, type(self) is StopWhen
 
     def on_step(self, training: Training) -> None:
         if self.predicate(training.env, training.clock.step):

@@ -84,7 +84,7 @@ class Parts:
                 action_space,
                 rng,
                 device,
-                rules=self.rules,
-                network=network,
-                optimizer=self.optimizer,
+                self.rules,
+                network,
+                self.optimizer,
             )

@@ -100,3 +100,29 @@ def test_a_callback_may_change_the_weights_under_overlap_and_else_changes_nothin
     watched = quick("dqn-pong", callbacks=[EveryStep(reset)])
     assert not watched.agent.descent.second_core
     assert same(checkpoint(watched), checkpoint(quick("dqn-pong")))
+
+
+@pytest.mark.parametrize("how", ["by position, with hints", "by its former name"])
+def test_an_optimiser_that_a_subclass_builds_is_left_alone(how):
+    def adam(parameters):
+        return torch.optim.Adam(parameters, amsgrad=True, fused=True)
+
+    class Mine(DQN):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            by_position = Descent(self.network, self.config, adam, self.is_stock)
+            by_name = Descent(self.network, self.config, own=adam)
+            self.descent = by_position if "position" in how else by_name
+
+    descent = quick(agent=Mine).agent.descent
+    assert type(descent) is Descent
+    assert descent.optimizer.defaults["amsgrad"]
+
+
+def test_gradients_keep_the_networks_order_and_never_pile_up_outside_an_optimiser():
+    network = nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1))
+    descent = Descent(network, DescentConfig(), lambda every: torch.optim.SGD(every[:1:-1], 0))
+    assert list(map(id, descent.trained)) == list(map(id, network.parameters()))
+    for _ in range(2):
+        descent.step(network(torch.ones(1)).sum(), 0)
+    assert network[0].bias.grad == network[1].weight

@@ -61,8 +61,8 @@ def test_the_ring_road_pays_for_reading_the_map(bend_steps):
 
 
 def test_bairds_values_and_features():
-    features, q = envs.true_values(make("Baird"), 0.95)
-    assert q == pytest.approx(np.tile([1.9] * 6 + [2], (7, 1)))
+    features, q = envs.true_values(make("Baird"), 0.985)
+    assert q == pytest.approx(np.tile([9.85] * 6 + [10], (7, 1)))
     assert features[0].tolist() == [2, 0, 0, 0, 0, 0, 0, 1]
     assert features[6].tolist() == [0, 0, 0, 0, 0, 0, 1, 2]
 

@@ -212,6 +212,8 @@ def test_a_figure_says_which_agents_it_can_draw(draw):
 def test_a_widget_for_one_environment_says_what_it_needs():
     with pytest.raises(rl.UsageError, match="needs runs on rlcourse/RingRoad-v0"):
         plots.ring_road_values({"a": quick(steps=1)})
+    with pytest.raises(rl.UsageError, match="not lists of seeds"):
+        plots.ring_road_values({"a": rl.reference("dqn-ringroad")})
     with pytest.raises(rl.UsageError, match="snapshot_every"):
         plots.ring_road_values({"a": quick("dqn-ringroad", 1)})
     with pytest.raises(rl.UsageError, match="divides target_every"):

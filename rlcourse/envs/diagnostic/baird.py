@@ -10,7 +10,7 @@ from rlcourse.envs.finite import FiniteTask, Outcome
 
 
 class Baird(FiniteTask):
-    """`spokes` states and then a hub. Action i moves to state i, and entering the hub pays 0.1.
+    """`spokes` states and then a hub. Action i moves to state i, and entering the hub pays 0.15.
 
     The features are Baird's: each state has one of its own, and all share the last, which is
     twice as large at the hub. The reward is ours, so that there is something to learn.
@@ -21,7 +21,7 @@ class Baird(FiniteTask):
     def __init__(self, spokes: int = 6, render_mode: str | None = None) -> None:
         self.hub, self.render_mode = count("spokes", spokes, 1, 50), render_mode
         states = range(self.hub + 1)
-        moves = [[Outcome(state, 0.1 * (state == self.hub))] for state in states]
+        moves = [[Outcome(state, 0.15 * (state == self.hub))] for state in states]
         super().__init__([moves for _ in states], starts=states)
         self.features = np.column_stack([2 * np.eye(len(states)), np.ones(len(states))])
         self.features[self.hub, -2:] = 1, 2

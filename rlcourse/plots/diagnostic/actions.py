@@ -15,7 +15,7 @@ from rlcourse.run import Run
 
 def casino_values(run: Run) -> Explorer:
     """What a run's two networks think of each machine, and what each rule makes of that."""
-    casino, period = environment_of([run], "Casino").unwrapped, run.config["target_every"]
+    casino, period = environment_of({"": run}, "Casino").unwrapped, run.config["target_every"]
     q = {step: agent.q_values(INSIDE) for step, (agent,) in agents_by_step({"": run}).items()}
     # The target network is the online one as it was at the last copy.
     pairs = {step: (q[step], q[copy]) for step in q if (copy := (step - 1) // period * period) in q}
@@ -35,10 +35,10 @@ def casino_values(run: Run) -> Explorer:
     for ax in axes.values():
         ax.axhline(true, color=GREEN, linestyle="--", label="the true value")
         ax.axhline(0, color="k", linewidth=0.8, label="going home")
-    reach = 1.1 * np.abs(list(q.values())).max()
+    span = np.min(list(q.values())) - 0.1, max(0, np.max(list(q.values()))) + 0.2
     machines.set(xlabel="the online network's Q", ylabel="the target network's Q")
-    machines.set(xlim=(-reach, reach), ylim=(-reach, reach), title="The machines")
-    trace.set(xlabel="steps of training", ylabel="target for entering", ylim=(-reach, reach))
+    machines.set(xlim=span, ylim=span, title="The machines")
+    trace.set(xlabel="steps of training", ylabel="target for entering", ylim=span)
     trace.set_title("What each rule says the casino is worth")
     cursor = trace.axvline(min(pairs), color=GREY, linewidth=1)
     figure.legend(*machines.get_legend_handles_labels(), loc="outside lower center", ncols=5)
@@ -50,13 +50,13 @@ def casino_values(run: Run) -> Explorer:
             mark.set_data([online[choices[step]]], [target[choices[step]]])
         cursor.set_xdata([step, step])
 
-    control = step_slider(pairs, start=len(pairs) // 2)
+    control = step_slider(pairs, start=0)
     return Explorer(figure, update, "Two opinions of each machine", step=control)
 
 
 def lane_values(runs: Mapping[str, Run]) -> Explorer:
     """Each agent's value of every action in one state of Lanes, through training."""
-    lanes, agents = environment_of(runs.values(), "Lanes").unwrapped, agents_by_step(runs)
+    lanes, agents = environment_of(runs, "Lanes").unwrapped, agents_by_step(runs)
     truth = lanes.optimal_q_values(next(iter(runs.values())).config["gamma"])
     actions = np.arange(truth.shape[1])
     figure, axes = new_figure(9.5, 3.8, [list(runs)], sharey=True)

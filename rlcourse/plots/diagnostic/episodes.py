@@ -15,7 +15,7 @@ STACK = 4
 
 def cue_memory(run: Run) -> Explorer:
     """Along the T-maze, after each cue: what a stack of four holds, and what the LSTM does."""
-    maze, agent = environment_of([run], "TMaze").unwrapped, run.agent
+    maze, agent = environment_of({"": run}, "TMaze").unwrapped, run.agent
     if not isinstance(agent, DRQN):
         raise UsageError("cue_memory needs a run of DRQN.")
     places = range(maze.delay + 1)
@@ -52,7 +52,7 @@ def cue_memory(run: Run) -> Explorer:
 
 def runway_decisions(runs: Mapping[str, Run]) -> Explorer:
     """For each agent on Runway, how long it repeats each action of an episode."""
-    runway = environment_of(runs.values(), "Runway").unwrapped.runway
+    runway = environment_of(runs, "Runway").unwrapped.runway
     figure, axes = new_figure(9.5, 1 + 1.3 * len(runs), [[label] for label in runs], sharex=True)
     longest = max(run.config.get("max_skip", 1) * run.task.action_repeat for run in runs.values())
     marks = []

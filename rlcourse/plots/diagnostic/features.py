@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from matplotlib import colormaps
 
 from rlcourse.agents import NEC
 from rlcourse.envs.diagnostic.signs import SIGNS
@@ -27,35 +28,39 @@ def _last_hidden_layer(agent: Any, observations: np.ndarray) -> np.ndarray:
     return network.head[:-1](network.trunk(network.encoder(batch))).cpu().numpy()
 
 
-def _rescale(ax: Any, points: np.ndarray) -> None:
-    reach = 1.1 * np.abs(points).max(axis=0) + 1e-6
-    ax.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]))
-
-
 def sign_features(runs: Mapping[str, Run]) -> Explorer:
-    """Pictures of Signs as each agent's last hidden layer places them, coloured by their sign."""
-    env, agents = environment_of(runs.values(), "Signs"), agents_by_step(runs)
-    samples = [(env.reset(seed=seed)[0], env.unwrapped.sign) for seed in range(SAMPLES)]
+    """How well a linear read-out can name the signs from each agent's last hidden layer."""
+    env, agents = environment_of(runs, "Signs"), agents_by_step(runs)
+    samples = [(env.reset(seed=seed)[0], env.unwrapped.sign) for seed in range(2 * SAMPLES)]
     pictures, signs = map(np.array, zip(*samples, strict=True))
-    figure, axes = new_figure(9.5, 3.8, [list(runs)])
+    fitted, shown = np.split(signs, 2)
+    angles = 2 * np.pi * np.arange(len(SIGNS)) / len(SIGNS)
+    corners = np.column_stack([np.sin(angles), np.cos(angles)])
+    colours = colormaps["Dark2"](range(len(SIGNS)))
+    figure, axes = new_figure(9.5, 4, [list(runs)])
     clouds = []
-    for label, ax in axes.items():
-        clouds.append(ax.scatter(signs, signs, c=signs, s=9, cmap="Dark2", vmin=-0.5, vmax=7.5))
-        ax.set(title=label, xlabel="direction of greatest spread", xticks=[], yticks=[])
-    axes[next(iter(runs))].set_ylabel("second direction")
-    figure.colorbar(clouds[-1], label="which sign", ticks=range(len(SIGNS)))
+    for ax in axes.values():
+        clouds.append(ax.scatter(*corners[shown].T, c=colours[shown], s=9))
+        for sign, (x, y), colour in zip(SIGNS, 1.25 * corners, colours, strict=True):
+            ax.imshow(sign[..., None] * colour, extent=(x - 0.12, x + 0.12, y - 0.12, y + 0.12))
+        ax.set(xlim=(-1.45, 1.45), ylim=(-1.45, 1.45))
+        ax.axis("off")
 
     def update(step: int) -> None:
-        for agent, cloud in zip(agents[step], clouds, strict=True):
-            cloud.set_offsets(points := principal_plane(_last_hidden_layer(agent, pictures)))
-            _rescale(cloud.axes, points)
+        for label, agent, cloud, ax in zip(runs, agents[step], clouds, axes.values(), strict=True):
+            features = np.column_stack([_last_hidden_layer(agent, pictures), np.ones(len(signs))])
+            seen, unseen = np.split(features, 2)
+            votes = unseen @ np.linalg.lstsq(seen, np.eye(len(SIGNS))[fitted], rcond=1e-3)[0]
+            shares = votes.clip(min=1e-6) ** 2
+            cloud.set_offsets(shares @ corners / shares.sum(axis=1, keepdims=True))
+            ax.set_title(f"{label}\n{np.mean(votes.argmax(axis=1) == shown):.0%} named correctly")
 
     return Explorer(figure, update, "The signs in each network", step=step_slider(agents, start=0))
 
 
 def key_weights(run: Run) -> Explorer:
     """How far each input of NoisyLine moves NEC's key, and where the keys then lie."""
-    env = environment_of([run], "NoisyLine")
+    env = environment_of({"": run}, "NoisyLine")
     if not isinstance(run.agent, NEC):
         raise UsageError("key_weights needs a run of NEC.")
     agents = agents_by_step({"": run})
@@ -84,6 +89,7 @@ def key_weights(run: Run) -> Explorer:
         points = principal_plane(agent.key(observations))
         left.set_data(*points[~coin_is_right].T)
         right.set_data(*points[coin_is_right].T)
-        _rescale(keys, points)
+        reach = 1.1 * np.abs(points).max(axis=0) + 1e-6
+        keys.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], 1.5 * reach[1]))
 
     return Explorer(figure, update, "What NEC's keys respond to", step=step_slider(agents))

@@ -10,9 +10,14 @@ from rlcourse.errors import UsageError
 from rlcourse.run import Run
 
 
-def environment_of(runs: Iterable[Run], name: str) -> Any:
+def environment_of(runs: Mapping[str, Run], name: str) -> Any:
     """The environment of the first run, once it is certain that all trained on `name`."""
-    tasks = [run.task for run in runs]
+    if not isinstance(runs, Mapping) or not all(isinstance(run, Run) for run in runs.values()):
+        raise UsageError(
+            "This figure shows single runs, and not lists of seeds. For one that compares runs, "
+            "pass {label: seeds[0] for label, seeds in runs.items()}."
+        )
+    tasks = [run.task for run in runs.values()]
     if {task.env for task in tasks} != {f"rlcourse/{name}-v0"}:
         raise UsageError(f"This figure needs runs on rlcourse/{name}-v0.")
     return envs.make(tasks[0])

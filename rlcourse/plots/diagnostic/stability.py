@@ -13,7 +13,7 @@ from rlcourse.run import Run
 
 def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
     """How each agent steers all round RingRoad, beside the stretch that it has just driven."""
-    env, agents = environment_of(runs.values(), "RingRoad"), agents_by_step(runs)
+    env, agents = environment_of(runs, "RingRoad"), agents_by_step(runs)
     road, places = env.unwrapped, np.linspace(0, BENDS, 400, endpoint=False)
     truth = 2 * (places.astype(int) % 2) - 1
     figure, axes = new_figure(9.5, 3.8, [list(runs)], sharey=True)
@@ -34,7 +34,7 @@ def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
         ):
             preference = np.diff(agent.q_values(road.observe(places)))[:, 0]
             line.set_ydata(preference)
-            ax.set_title(f"{label}: right on {np.mean(preference * truth > 0):.0%} of the ring")
+            ax.set_title(f"{label}: correct on {np.mean(preference * truth > 0):.0%} of the ring")
             earlier = run.episodes["step"][run.episodes["step"] < step]
             Player(agent, env, run.task, run.config["seed"], False).start_game(len(earlier))
             path = road.place + road.speed * np.arange(step - earlier.max(initial=0))
@@ -45,7 +45,7 @@ def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
 
 def baird_values(runs: Mapping[str, Run]) -> Explorer:
     """Each state's value of moving to the hub in Baird's example, and the target that it chases."""
-    star, agents = environment_of(runs.values(), "Baird").unwrapped, agents_by_step(runs)
+    star, agents = environment_of(runs, "Baird").unwrapped, agents_by_step(runs)
     gamma, states = next(iter(runs.values())).config["gamma"], range(star.hub + 1)
     true = star.optimal_q_values(gamma)[0, star.hub]
     figure, axes = new_figure(9.5, 3.8, [list(runs)])
