@@ -43,6 +43,10 @@ def build(name: str, seeds: list[int]) -> None:
     where = {"workers": experiment.get("workers")}
     if scheduler := os.environ.get("RLCOURSE_SCHEDULER"):
         where = {"scheduler": scheduler}
+    listed = {f"seed-{seed}" for seed in seeds_of(experiment)}
+    for shipped in (ASSETS / "curves" / name).glob("seed-*"):
+        if shipped.name not in listed:
+            shutil.rmtree(shipped)
     seeds, out = seeds or seeds_of(experiment), UNFINISHED / name
     for run in rl.sweep({name: arm}, seeds, out, device="cpu", **where)[name]:
         seed = run.config["seed"]

@@ -88,7 +88,7 @@ def contest(
     curves.legend([Patch(color=colours[label]) for label in shipped], list(shipped), fontsize=9)
     keys = {"a shipped seed": other, "their mean, with 95% confidence interval": bar}
     if claim.perfect is not None:
-        for ax in (curves, dots):
+        for ax in (curves, dots) if claim.score == "return" or not claim.perfect else (dots,):
             keys["perfect play"] = ax.axhline(claim.perfect, color="k", linestyle=":", zorder=0)
     keys |= {"your runs": fresh} if live else {}
     figure.legend(
@@ -104,7 +104,15 @@ def dial(claim: Claim | str) -> Picture:
     ax, colours, places = axes["a"], _colours(claim), range(len(claim.dial_values))
     for (label, by_value), marker in zip(claim.recorded("dial").items(), "os^v", strict=False):
         rows = np.array(list(by_value.values())).T
-        _draw_band(ax, places, rows, colours[label], marker=marker, label=label)
+        _draw_band(
+            ax,
+            places,
+            rows,
+            colours[label],
+            marker=marker,
+            label=label,
+            zorder=3 if label == claim.method else 2,
+        )
     ax.set_xticks(places, list(map(str, claim.dial_values)))
     ax.set(xlabel=claim.dial_label, ylabel=SCORES[claim.score].name)
     ax.grid(alpha=0.25)
@@ -122,5 +130,5 @@ def overview() -> Picture:
         ax = axes[claim.name]
         _draw_shipped(ax, claim, claim.shipped(), linewidth=2.2)
         ax.set_title(f"{claim.lesson:02} · {claim.title}", fontweight="bold", loc="left")
-        ax.legend(fontsize=8.5)
+        ax.legend(fontsize=8, framealpha=0.5)
     return Picture(figure, "Each method of the course beside its baselines")

@@ -41,12 +41,12 @@ def _value_errors(run: Run) -> Curve:
 
 
 def _returns_since_success(run: Run) -> Curve:
-    """Greedy returns round the first training episode that paid. All 0, if none ever did."""
-    offsets, paid = np.arange(-5, EPISODES_AFTER), run.episodes["return"] > 0
+    """The sum of greedy returns from the first training episode that paid, or 0 if none did."""
+    offsets, paid = np.arange(EPISODES_AFTER), run.episodes["return"] > 0
     if not paid.any():
         return offsets, np.zeros(len(offsets))
-    episodes = run.episodes["episode"][paid][0] + offsets
-    return offsets, np.interp(episodes, run.evaluations["episode"], run.evaluations["return"])
+    episodes, tests = run.episodes["episode"][paid][0] + offsets, run.evaluations
+    return offsets, np.interp(episodes, tests["episode"], tests["return"]).cumsum()
 
 
 SCORES = {
@@ -72,9 +72,9 @@ SCORES = {
     ),
     "return_after_success": Score(
         f"mean return, {EPISODES_AFTER} episodes after a success",
-        lambda run: _returns_since_success(run)[1][-EPISODES_AFTER:].mean(),
+        lambda run: _returns_since_success(run)[1][-1] / EPISODES_AFTER,
         _returns_since_success,
-        "greedy return",
+        "greedy crossings so far",
         "episodes since the first success",
     ),
 }
