@@ -35,7 +35,7 @@ def test_keeps_to_gymnasiums_api_and_draws_each_step(name):
     check_env(env.unwrapped, skip_render_check=True)
     env.action_space.seed(0)
     pictures = []
-    for seed in range(3):
+    for seed in range(8):
         env.reset(seed=seed)
         while not any(env.step(env.action_space.sample())[2:4]):
             pictures.append(env.render())
@@ -68,7 +68,7 @@ def test_bairds_values_and_features():
 
 
 def test_every_machine_loses_its_fee():
-    env = make("Casino", machines=4)
+    env = make("SlotMachines", machines=4)
     assert envs.true_values(env, 1)[1] == pytest.approx(np.array([[-0.3, 0] * 2, [-0.3] * 4]))
     assert set(returns(env, lambda _: 0).round(6)) == {-1.3, 0.7}
 
@@ -178,3 +178,9 @@ def test_an_evaluation_reports_the_error_of_every_value():
 def test_a_setting_that_does_not_fit_the_environment_is_refused(preset, config, message):
     with pytest.raises(rl.UsageError, match=message):
         rl.train(preset, config=config, progress=False)
+
+
+def test_no_name_hides_an_environment_of_gymnasium_or_an_atari_game():
+    assert envs.resolve_id("casino") == "ALE/Casino-v5"  # which also registers every game
+    others = {spec.name.lower() for spec in gym.registry.values() if spec.namespace != "rlcourse"}
+    assert not others & {name.lower() for name in DIAGNOSTIC}

@@ -7,7 +7,7 @@ Each has a dial: an option that makes that problem harder and leaves the rest al
 DIAGNOSTIC = {
     "RingRoad": ("ring_road", 100),
     "Baird": ("baird", 50),
-    "Casino": ("casino", None),
+    "SlotMachines": ("casino", None),
     "Lanes": ("lanes", 10),
     "Signs": ("signs", None),
     "SignNames": ("signs", None),

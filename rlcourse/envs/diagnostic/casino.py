@@ -8,7 +8,7 @@ from rlcourse.envs.finite import FiniteTask, Outcome
 STREET, INSIDE = 0, 1
 
 
-class Casino(FiniteTask):
+class SlotMachines(FiniteTask):
     """In the street, even actions enter a casino, and odd ones go home, which pays 0.
 
     Inside, each action plays one of the `machines` once, which wins or loses 1 and charges `fee`.

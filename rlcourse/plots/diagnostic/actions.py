@@ -15,7 +15,7 @@ from rlcourse.run import Run
 
 def casino_values(run: Run) -> Explorer:
     """What a run's two networks think of each machine, and what each rule makes of that."""
-    casino, period = environment_of({"": run}, "Casino").unwrapped, run.config["target_every"]
+    casino, period = environment_of({"": run}, "SlotMachines").unwrapped, run.config["target_every"]
     q = {step: agent.q_values(INSIDE) for step, (agent,) in agents_by_step({"": run}).items()}
     # The target network is the online one as it was at the last copy.
     pairs = {step: (q[step], q[copy]) for step in q if (copy := (step - 1) // period * period) in q}
@@ -108,7 +108,7 @@ def bridge_values(tables: Mapping[str, Sequence[np.ndarray]]) -> Explorer:
             for bar, height in zip(bars, [*q[rows, safe], *q[rows, 1 - safe]], strict=True):
                 bar.set_height(height)
             right = (q[rows, safe] > q[rows, 1 - safe]).sum()
-            ax.set_title(f"{label}: prefers the right pane in {right} of {len(rows)} rows")
+            ax.set_title(f"{label}: prefers the safe pane in {right} of {len(rows)} rows")
 
     control = slider("episodes since the success", 0, 0, count - 1)
     return Explorer(figure, update, "Values along the bridge", episode=control)
