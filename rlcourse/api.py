@@ -14,7 +14,7 @@ from rlcourse.config import Config
 from rlcourse.envs import resolve_id
 from rlcourse.errors import UsageError, nearest
 from rlcourse.frontends import Frontend, NotebookFrontend
-from rlcourse.run import Run, as_source, open_run, start_run, whole_number
+from rlcourse.run import Run, as_source, start_run, whole_number
 from rlcourse.storage.folder import Folder
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
@@ -183,7 +183,7 @@ def load(
     files = Folder(folder)
     parts = Parts(env=env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
     weights = files.best if best else None if snapshot is None else files.snapshot(snapshot)
-    run = open_run(files, parts, device, _frontend(), weights)
+    run = Run(files, parts, device, _frontend(), weights)._open()
     if weights and not weights.exists():
         moments = "the multiples of snapshot_every"
         if best:

@@ -44,6 +44,7 @@ for former, present in MODULES.items():
     _offer(former, sys.modules[f"rlcourse.{former}"])
 for former, present in NAMES.items():
     _offer(former, resolve_name(present))
+_offer("run.open_run", lambda *arguments: resolve_name("rlcourse.run:Run")(*arguments)._open())
 _offer("networks.layers.through", lambda layers, x: nn.Sequential(*layers)(x))
 _offer("storage.folder:Folder.locked", lambda folder: locked(folder.path))
 _offer("storage.folder:Folder.lock", property(lambda folder: folder.path / LOCK))

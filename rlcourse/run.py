@@ -191,7 +191,7 @@ class Run:
     def snapshots(self) -> dict[int, "Run"]:
         """The run with its agent as it was at each multiple of `snapshot_every`, and as it is."""
         earlier = {
-            step: open_run(self._folder, self._parts, self._device, self._frontend, path)
+            step: Run(self._folder, self._parts, self._device, self._frontend, path)._open()
             for step, path in self._folder.snapshots().items()
             if step < self.step
         }
@@ -324,16 +324,6 @@ def as_source(run: Run, new_head: bool) -> TransferSource:
     for part in ("replay", "descent"):  # a sweep would send these to every worker
         vars(agent).pop(part, None)
     return TransferSource(agent, run._checked_config(), run.step, new_head)
-
-
-def open_run(
-    folder: Folder,
-    parts: Parts,
-    device: str | torch.device,
-    frontend: Frontend,
-    weights: Path | None,
-) -> Run:
-    return Run(folder, parts, device, frontend, weights)._open()
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

@@ -14,10 +14,10 @@ from typing import Any
 
 import psutil
 
+from rlcourse import api
 from rlcourse.errors import UsageError
-from rlcourse.frontends import Frontend
 from rlcourse.machine import ONE_THREAD, check_device
-from rlcourse.run import open_run, start_run
+from rlcourse.run import start_run
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state
 from rlcourse.sweeps import gpus
@@ -32,7 +32,7 @@ def train(job: Job, folder: Path, *callbacks: Callback) -> None:
     """Train `job` in `folder`, from the checkpoint of an earlier attempt if that is of any use."""
     files = Folder(folder)
     if files.checkpoint.exists() and (state := load_state(files.checkpoint))["step"]:
-        run = open_run(files, job.plan.parts, job.device, Frontend(), weights=None)
+        run = api.load(folder, device=job.device, **vars(job.plan.parts))
         finished = is_finished(state, job.plan.config, run.evaluations)
         del state  # it can be many GB
         if not finished:
