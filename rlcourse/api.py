@@ -10,12 +10,12 @@ import torch
 
 from rlcourse import notebook, presets
 from rlcourse.agents import Agent
-from rlcourse.config import Config
-from rlcourse.envs import resolve_id
 from rlcourse.errors import UsageError, nearest
 from rlcourse.frontends import Frontend, NotebookFrontend
-from rlcourse.run import Run, as_source, start_run, whole_number
+from rlcourse.run import Run, as_source, start_run
+from rlcourse.settings import whole_number
 from rlcourse.storage.folder import Folder
+from rlcourse.training.arguments import make_plan, merge_changes
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
 
@@ -69,16 +69,17 @@ def train(
     """Train a preset, or a TOML file of settings, and return the run.
 
     Args:
-        env: An environment's id, or a function that builds an environment.
+        env: An environment's id, `module:id` to import a module that registers it, or a function
+            that builds an environment.
         steps, episodes: The budget, in place of the preset's.
         out: A new folder for the run. Without it, the run lasts until `run.save(folder)` or exit;
-            if you stop it, it is kept in runs/.
+            if you stop it or it diverges, it is kept in runs/.
         config: Settings that replace the preset's. `rlcourse presets NAME` explains each.
         rules: Your versions of functions in `rlcourse.rules`, by name.
         network: A function of (observation_space, action_space) that returns a torch module.
             It gets batches of floats: pixels scaled, and Discrete states one-hot.
         optimizer: A function of the parameters that returns a torch optimiser.
-        agent: A subclass of the preset's agent.
+        agent: A subclass of the preset's agent; or, with the preset "blank", of `Agent`.
         progress: A live curve in a notebook, and a progress bar elsewhere.
         init: `Transfer(source)`, to start from a trained agent's weights.
     """
@@ -120,31 +121,21 @@ def prepare(
     """What `train`'s arguments come to, checked."""
     own_env = None if isinstance(env, str) else env
     parts = Parts(env=own_env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
-    if not isinstance(config, Mapping | None):
-        raise UsageError('config must be a dictionary, such as {"lr": 0.001}.')
     if not isinstance(init, Transfer | None):
         raise UsageError("init must be a Transfer: init=rl.Transfer(source).")
     if "transfer_weights" in parts.rules and not init:
         raise UsageError("The rule 'transfer_weights' is called only with init=rl.Transfer(...).")
-    name, layers = presets.find(preset)
-    named = {
-        "env": OWN_TASK if own_env else env,
-        "seed": seed,
-        "steps": steps,
-        "episodes": episodes,
-    }
-    changes = {
-        **(config or {}),
-        **{key: value for key, value in named.items() if value is not None},
-    }
-    settings = Config.build(*layers, changes, agent_keys=agent.Config if agent else None)
-    if not own_env:
-        settings = settings.replace({**settings, "env": resolve_id(settings.task.env)})
-    settings.task.refuse_idle_keys(config or {})
-    source = as_source(_source_run(init.source), init.new_head) if init else None
-    if init and init.freeze and "freeze" in settings:
-        settings = settings.replace({"freeze": init.freeze})
-    return Plan(name, settings, parts, source)
+    env_name = OWN_TASK if own_env else env
+    named = {"env": env_name, "seed": seed, "steps": steps, "episodes": episodes}
+    plan = make_plan(preset, merge_changes(config, **named), parts)
+    if not init:
+        return plan
+    source = as_source(_source_run(init.source), init.new_head)
+    if init.freeze and "freeze" in plan.config:
+        given = {"freeze": plan.config["freeze"]} if "freeze" in plan.chosen else {}
+        changes = merge_changes(given, freeze=init.freeze)
+        plan = plan._replace(config=plan.config.replace(changes))
+    return plan._replace(source=source)
 
 
 def _source_run(source: Run | str | Path) -> Run:
@@ -180,6 +171,8 @@ def load(
         raise UsageError(
             f"A run keeps its environment. To try another, use run.evaluate(env={env!r})."
         )
+    if best and snapshot is not None:
+        raise UsageError("best and snapshot each name an agent. Give one of them.")
     files = Folder(folder)
     parts = Parts(env=env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
     weights = files.best if best else None if snapshot is None else files.snapshot(snapshot)

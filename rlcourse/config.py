@@ -1,12 +1,13 @@
 """A run's whole config: flat settings, each owned by the environment, the loop or the agent."""
 
 import json
+import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from rlcourse.agents import ALGORITHMS
@@ -16,7 +17,7 @@ from rlcourse.errors import UsageError, nearest
 from rlcourse.settings import Settings, standard_key
 
 # Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
-NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update"}
+NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update", "image_layout"}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {
@@ -45,7 +46,7 @@ class LoopConfig(Settings):
     A new budget or environment turns it off, unless it is given again with them."""
     plain_update: bool = False
     """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
-    threads: NonNegativeInt = 1
+    threads: Annotated[int, Field(ge=0, le=1_024)] = 1
     """CPU threads for torch; 0 leaves torch's choice. Results repeat only at one thread count."""
 
     eval_episodes: NonNegativeInt = 10
@@ -61,7 +62,7 @@ class LoopConfig(Settings):
     eval_episode_cap: PositiveInt = 27_000
     """An evaluation episode is cut after this many steps. A greedy one is also cut after 500
     steps with no reward and no new observation."""
-    heldout_states: NonNegativeInt = 0
+    heldout_states: Annotated[int, Field(ge=0, le=1_000_000)] = 0
     """States from random play on which each evaluation reports the mean of max Q."""
     eval_value_error: bool = False
     """Report the error of the Q-values in each evaluation, where the true ones are known."""
@@ -150,6 +151,10 @@ class Config(Mapping[str, Any]):
             values.pop(key, None)
         return cls(algorithm, _validate(TaskConfig, values), _validate(LoopConfig, values), agent)
 
+    @staticmethod
+    def keys_of_every_run() -> list[str]:
+        return [*TaskConfig.model_fields, *LoopConfig.model_fields]
+
     def replace(self, changes: Mapping[str, Any]) -> Self:
         return self.build(self, changes, agent_keys=type(self.agent))
 
@@ -205,7 +210,9 @@ def _validate(group: type[Settings], values: dict[str, Any]) -> Any:
     field = group.model_fields[key]
     if key not in values:
         raise UsageError(f"The config does not set '{key}'. Add it. {field.description}")
+    if reason.startswith("Recursion"):
+        reason = "it is nested too deeply"
     reason = reason.replace("Input should", "it should").replace("a valid tuple", "a list")
     raise UsageError(
-        f"{key} = {values[key]!r} is not allowed: {reason}. ({key}: {_meaning(field)})"
+        f"{key} = {reprlib.repr(values[key])} is not allowed: {reason}. ({key}: {_meaning(field)})"
     )

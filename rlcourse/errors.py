@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import warnings
 from collections.abc import Iterable, Mapping
 
 
@@ -15,6 +16,15 @@ class UsageError(ValueError):
 
 class DivergedError(UsageError):
     """Training met a number that is not finite."""
+
+
+class UsageWarning(UserWarning):
+    """Something that runs, but probably not as the user meant."""
+
+
+def warn(message: str) -> None:
+    """Without a file and line, which would point into the package and not at the cause."""
+    warnings.warn_explicit(message, UsageWarning, "rlcourse", 0)
 
 
 def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None = None) -> str:

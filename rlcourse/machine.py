@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from torch import nn
 
@@ -126,12 +125,3 @@ def torch_settings(threads: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)
-
-
-def check_memory(agent: Agent) -> None:
-    needed, total = agent.memory_needed(), psutil.virtual_memory().total
-    if sum(needed.values()) > 0.9 * total:
-        raise UsageError(
-            f"This run would fill {sum(needed.values()) / 1e9:,.1f} GB, and the machine has "
-            f"{total / 1e9:,.1f} GB of memory. Lower {' or '.join(needed)}."
-        )

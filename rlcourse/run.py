@@ -1,40 +1,45 @@
 """A run, finished or stopped: its curves, its agent, and the ways to go on with it."""
 
 import copy
-import math
-import shutil
-import tempfile
-import weakref
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import gymnasium as gym
-import numpy as np
 import torch
 
 from rlcourse import envs, notebook
 from rlcourse.agents import Agent
 from rlcourse.config import NEWER_KEYS, Config
 from rlcourse.envs.config import describe_task
-from rlcourse.errors import UsageError
+from rlcourse.envs.names import import_named
+from rlcourse.envs.normalisers import Normalisers, Statistics
+from rlcourse.envs.readers import EnvError
+from rlcourse.errors import DivergedError, UsageError
 from rlcourse.frontends import Frontend
 from rlcourse.machine import build_on_device, check_device, torch_settings
 from rlcourse.playing import evaluation
 from rlcourse.playing.evaluation import Episode, Evaluation
 from rlcourse.playing.screens import screens
+from rlcourse.settings import whole_number
 from rlcourse.stopping import StopButton, Stopped, stopping_at_once
+from rlcourse.storage.copying import copy_run
 from rlcourse.storage.folder import Folder, Record, build_space, unused_folder
+from rlcourse.storage.scratch import Scratch, scratch_around
 from rlcourse.storage.state import explaining_misfit, load_state
 from rlcourse.storage.table import Tables
+from rlcourse.training.arguments import merge_changes
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
 from rlcourse.training.session import FinishedError, run_session
 from rlcourse.training.transfer import TransferSource
 
 UNCHANGED = "Stopped. Playing changes nothing, so the run is as it was."
+LONG_RUN = 120  # seconds
 
 
 class Run:
@@ -54,8 +59,8 @@ class Run:
         self._folder, self._parts, self._frontend = folder, parts, frontend
         check_device(device)  # refuses a wrong one now
         self._device, self._weights = device, weights or folder.agent
-        self._remover: weakref.finalize | None = None
-        self._scratch: object = None  # whatever keeps a sweep's temporary folder alive
+        self._scratch = scratch_around(folder.path)
+        self._statistics: Statistics = {}  # known once the agent is
         self._callbacks: Sequence[Callback] = ()
         self.interrupted = False
 
@@ -113,6 +118,7 @@ class Run:
             ) from None
         with explaining_misfit(self._weights):
             agent.load_policy_state(state["agent"])
+        self._statistics = state.get("statistics", {})
         return agent
 
     def evaluate(
@@ -155,6 +161,10 @@ class Run:
         with stopping_at_once(UNCHANGED), closing(task), torch_settings(settings.loop.threads):
             return evaluation.play(agent, task, settings, seed, steps, film)
 
+    def make_env(self) -> gym.Env:
+        """A new environment as `agent` sees it in evaluation, for a loop of your own."""
+        return self._trial(None, None)[1]
+
     def resume(
         self,
         steps: int | None = None,
@@ -172,6 +182,12 @@ class Run:
             raise UsageError(
                 f"{self._folder.checkpoint} is missing, so this run can be evaluated but not "
                 "resumed. Shipped agents come without a replay buffer; train the preset instead."
+            )
+        if self._weights != self._folder.agent and self.step != self._folder.latest_step():
+            raise UsageError(
+                f"This is the agent of step {self.step:,}, and only the latest has a checkpoint. "
+                "Load the run without best or snapshot to resume that, or start a new run from "
+                "these weights with init=rl.Transfer(run, new_head=False)."
             )
         budget = {"steps": steps, "episodes": episodes}
         config = config.replace({key: value for key, value in budget.items() if value is not None})
@@ -198,11 +214,17 @@ class Run:
         return earlier | {self.step: self}
 
     def save(self, out: str | Path) -> Path:
-        """Copy the run to a new folder. This keeps a run that was trained without `out`."""
-        target = Folder(out)
-        target.check_unused()
-        hidden = shutil.ignore_patterns(".*")
-        return shutil.copytree(self.folder, target.path, ignore=hidden, dirs_exist_ok=True)
+        """Copy the run to a new folder. One that was trained without `out` goes on from there.
+
+        A `best` agent or a `snapshot` is saved as the run was at its step, without a checkpoint.
+        """
+        target, is_latest = Folder(out), self._weights == self._folder.agent
+        if not (is_latest and target.path == self.folder):
+            copy_run(self._folder, target, self._weights)
+        if self._scratch and not scratch_around(target.path):
+            self._folder, self._weights, self._scratch = target, target.agent, None
+            self._open()
+        return target.path
 
     def __repr__(self) -> str:
         task = describe_task(self.config)
@@ -213,40 +235,53 @@ class Run:
     ) -> Self:
         for stale in ("agent", "step"):
             vars(self).pop(stale, None)
-        self._weights = self._folder.agent
+        self._weights, started = self._folder.agent, time.monotonic()
         extra = [*callbacks, *([self._frontend.progress(plan)] if progress else [])]
         session = partial(run_session, device=self._device, progress=progress, resuming=resuming)
         with StopButton() as button:
             try:
                 training = session(plan, self._folder, extra=extra, button=button)
                 self.agent, self.interrupted = training.agent, training.interrupted
+                self._statistics = training.player.normalisers.state_dict()
                 ended_by_callback = training.stopped and not training.interrupted
+            except FinishedError:
+                raise
+            except Exception as error:
+                self._outlast(error, plan.preset)
+                raise
             except KeyboardInterrupt:  # a second press: the last checkpoint stands
                 if not self._folder.checkpoint.exists():
                     raise Stopped("Stopped before training began.") from None
                 self.interrupted, ended_by_callback = True, False
             self._callbacks = [] if ended_by_callback else [*filter(_can_restart, callbacks)]
             with button.saving():
-                if self.interrupted and (self._remover or self._scratch):
+                if self.interrupted:
                     self._leave_temporary_folder(plan.preset)
                 self._open()
                 if self.interrupted:
                     self._frontend.interrupted(self)
+        if progress and self._scratch and time.monotonic() - started > LONG_RUN:
+            print("This run lies in a temporary folder. To keep it: run.save(folder).")
         return self
 
-    def _leave_temporary_folder(self, name: str) -> None:
-        """So that a stopped run outlasts the kernel or the program."""
-        target = unused_folder(name)
-        try:
-            self._folder = Folder(self.save(target))
-        except OSError:  # then it stays where it is
-            shutil.rmtree(target, ignore_errors=True)
-            if self._remover:
-                self._remover.detach()
+    def _outlast(self, error: Exception, name: str) -> None:
+        """A failure ends a program, and would take a temporary folder with it."""
+        if not (self._scratch and self._folder.checkpoint.exists()):
             return
-        if self._remover:
-            self._remover()
-        self._weights, self._remover, self._scratch = self._folder.agent, None, None
+        if isinstance(error, DivergedError) or self._folder.latest_step():
+            self._leave_temporary_folder(name)
+            if isinstance(error, UsageError):  # which a notebook shows without its notes
+                error.args = (f"{error} The run is kept in {self.folder}",)
+            else:
+                error.add_note(f"The run is kept, up to its last checkpoint, in {self.folder}")
+
+    def _leave_temporary_folder(self, name: str) -> None:
+        """So that the run outlasts the kernel or the program."""
+        if scratch := self._scratch:
+            try:
+                self.save(unused_folder(name))
+            except UsageError:  # then it stays where it is
+                scratch.keep()
 
     def _checked_config(self) -> Config:
         """The config, once it is certain that the same parts are here as in training."""
@@ -271,12 +306,11 @@ class Run:
     ) -> tuple[Agent, gym.Env, Config]:
         """The agent, with the environment and config that an evaluation asked for."""
         agent, trained = self.agent, self._checked_config()
-        config = trained.replace(
-            {**(changes or {}), **({"env": env} if isinstance(env, str) else {})}
-        )
+        changes = merge_changes(changes, env=env if isinstance(env, str) else None)
+        config = trained.replace(changes)
         if config.task.env != trained.task.env:
-            config = config.replace({"env": envs.resolve_id(config.task.env)})
-        config.task.refuse_idle_keys(changes or {})
+            config = config.replace({"env": envs.resolve_id(import_named(config.task.env))})
+        config.task.refuse_idle_keys(changes)
         allowed = {*type(config.task).model_fields, "eval_epsilon", "eval_episode_cap", "threads"}
         allowed.add("solved_return")  # goes with the environment
         if fixed := [key for key in config if config[key] != trained[key] and key not in allowed]:
@@ -287,11 +321,11 @@ class Run:
         if config.agent != trained.agent:
             agent = copy.copy(agent)
             agent.config = config.agent
-        users_env = self._parts.env if config.task.env == trained.task.env else None
-        task = envs.make(
-            config.task, users_env if env is None or isinstance(env, str) else Parts(env).env
-        )
+        if env is None or isinstance(env, str):
+            env = self._parts.env if config.task.env == trained.task.env else None
+        task = replace(self._parts, env=env).build_env(config, self._record)
         self._record.check_fits(task)
+        Normalisers(task).freeze_at(self._statistics)
         return agent, task, config
 
 
@@ -310,27 +344,22 @@ def start_run(
     progress: bool,
     frontend: Frontend | None = None,
 ) -> Run:
-    check_device(device)
-    folder = Folder(tempfile.mkdtemp(prefix="rlcourse-") if out is None else out)
-    folder.check_unused()
+    scratch = Scratch() if out is None else None
+    folder = Folder(scratch.path if scratch else out or ".")
     run = Run(folder, plan.parts, device, frontend or Frontend())
-    if out is None:
-        run._remover = weakref.finalize(run, shutil.rmtree, folder.path, ignore_errors=True)
-    return run._train(plan, callbacks, progress, resuming=None)
+    folder.check_unused()
+    try:
+        return run._train(plan, callbacks, progress, resuming=None)
+    except EnvError:
+        if run._folder is folder and not (
+            folder.latest_step() or Tables.open(folder.path).episodes
+        ):
+            folder.clear()  # nothing was learned, and the same call will follow the fix
+        raise
 
 
 def as_source(run: Run, new_head: bool) -> TransferSource:
     agent = copy.copy(run.agent)
     for part in ("replay", "descent"):  # a sweep would send these to every worker
         vars(agent).pop(part, None)
-    return TransferSource(agent, run._checked_config(), run.step, new_head)
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if (
-        not isinstance(value, int | float | np.integer)
-        or not least <= value < math.inf
-        or value % 1
-    ):
-        raise UsageError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    return int(value)
+    return TransferSource(agent, run._checked_config(), run.step, new_head, run._statistics)

@@ -1,14 +1,31 @@
 """The base of every group of settings."""
 
+import math
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationInfo, field_validator
+
+from rlcourse.errors import UsageError
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+BatchSize = Annotated[int, Field(ge=1, le=1_000_000)]
+SkipLength = Annotated[int, Field(ge=1, le=10_000)]
+Widths = Annotated[tuple[PositiveInt, ...], Field(max_length=1_000)]
 
 
 def standard_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if (
+        not isinstance(value, int | float | np.integer)
+        or not least <= value < math.inf
+        or value % 1
+    ):
+        raise UsageError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
 
 
 class Settings(BaseModel):

@@ -27,7 +27,7 @@ def surface():
         for m in (rl, rules, plots, classroom, claims)
         for n in m.__all__
     }
-    for owner in (rl.Run, rl.Callback, agents.Agent, Workshop):
+    for owner in (rl.Run, rl.Sweep, rl.Callback, agents.Agent, Workshop):
         things |= {f"{owner.__name__}.{n}": t for n, t in vars(owner).items() if n[0] != "_"}
     for agent in agents.ALGORITHMS.values():
         things |= {f"{agent.__name__}.{n}": getattr(agent, n) for n in QUERIES if hasattr(agent, n)}

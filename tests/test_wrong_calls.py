@@ -3,9 +3,17 @@
 import gymnasium as gym
 import pytest
 import torch
+from gymnasium.spaces import Discrete, MultiBinary
 from helpers import Counter, quick
 
 import rlcourse as rl
+from rlcourse.agents import Agent, AgentConfig
+
+BARE = dict.fromkeys(["setup", "act", "observe", "update"], print)
+
+
+def with_spaces(**given):
+    return {"env": lambda: Counter(**given)}
 
 
 @pytest.mark.parametrize(
@@ -46,6 +54,32 @@ import rlcourse as rl
         ("dueling-cartpole", {"network": torch.nn.Linear(4, 2)}, "dueling to false"),
         ("dqn-cartpole", {"optimizer": list}, "torch.optim"),
         ("dqn-cartpole", {"agent": "dqn"}, "must be a class"),
+        ("dqn-cartpole", {"agent": type("Mine", (Agent,), BARE)}, "Mine needs a Config"),
+        (
+            "blank",
+            {"agent": type("Mine", (Agent,), {"Config": AgentConfig})},
+            "lacks the method act",
+        ),
+        ("q-cliff", {"agent": type("Mine", (Agent,), BARE | {"Config": AgentConfig})}, "'blank'"),
+        ("dqn-cartpole", {"config": {"hidden": [10**6] * 2}}, "too many weights.*Lower hidden"),
+        ("dqn-cartpole", {"config": {"hidden": [10**30]}}, "too many weights"),
+        ("dqn-cartpole", {"config": {"hidden": [1] * 10**5}}, "at most 1000"),
+        ("dqn-cartpole", {"config": {"batch_size": 10**10}}, "batch_size.*1000000"),
+        ("dqn-pong", {"config": {"batch_size": 10**6, "history": 99}}, "GB.*Lower batch_size"),
+        ("dqn-cartpole", {"config": {"n_step": 10**12}}, "GB.*Lower n_step"),
+        ("dqn-cartpole", {"config": {"replay_size": 10**400}}, "GB.*Lower replay_size"),
+        ("dqn-catch", {"config": {"history": 10**9}}, "history.*1000"),
+        ("dqn-pong", {"config": {"history": 999, "screen_size": 999}}, "limit. Lower history"),
+        ("dqn-pong", {"config": {"frame_skip": 10**9}}, "frame_skip.*10000"),
+        ("drqn-catch", {"config": {"lstm_size": 10**6}}, "too many weights"),
+        ("mfec-glassbridge", {"config": {"key_size": 10**12}}, "too many weights"),
+        ("temporl-q-cliff", {"config": {"max_skip": 10**30}}, "max_skip.*10000"),
+        ("dqn-cartpole", with_spaces(actions=Discrete(10**9)), "limit is 1,000,000"),
+        ("dqn-cartpole", with_spaces(actions=MultiBinary(999)), "4,096 combinations"),
+        ("nec-cartpole", with_spaces(actions=Discrete(10**6)), "up to 10,000"),
+        ("dqn-cartpole", with_spaces(observations=Discrete(10**12)), "100,000,000"),
+        ("q-cliff", with_spaces(observations=MultiBinary(999)), "A table for.*100,000,000"),
+        ("q-cliff", with_spaces(observations=Discrete(10**8), actions=Discrete(10**6)), "memory"),
         ("dqn-cartpole", {"callbacks": [print]}, "StopWhen"),
         ("dqn-cartpole", {"env": Counter, "config": {"video_every": 1}}, "no pictures"),
     ],

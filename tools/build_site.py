@@ -13,8 +13,8 @@ from sphinx.cmd.build import build_main
 from rlcourse.lab import for_learners
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = "installing", "using", "reference", "run-folder", "teaching", "results", "performance"
-MORE_PAGES = "glossary", "troubleshooting", "architecture", "contributing"
+PAGES = "installing", "using", "projects", "reference", "run-folder", "teaching", "results"
+MORE_PAGES = "performance", "glossary", "troubleshooting", "architecture", "contributing"
 EXTENSIONS = ROOT / "tools" / "site"
 CONF = f"""
 import sys

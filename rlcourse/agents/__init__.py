@@ -1,6 +1,6 @@
 """The algorithms. Subclass one and pass it as `train(agent=...)` to change it."""
 
-from rlcourse.agents.base import Agent, Clock, Decision, Step
+from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step
 from rlcourse.agents.ddpg import DDPG
 from rlcourse.agents.dqn import DQN
 from rlcourse.agents.drqn import DRQN
@@ -32,6 +32,7 @@ __all__ = [
     "MFEC",
     "NEC",
     "Agent",
+    "AgentConfig",
     "Clock",
     "Decision",
     "FiGAR",

@@ -1,5 +1,6 @@
 """What the loop and an agent say to each other."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -56,6 +57,7 @@ class Agent(ABC):
     """An agent sees spaces and steps, never an environment. A subclass builds itself in `setup`."""
 
     Config: ClassVar[type[AgentConfig]]
+    needs_states = False  # if so, observations of several discrete parts come as one number
     holds_actions = False  # if so, videos mark which steps were decisions
     policy_attributes: tuple[str, ...] = ()  # the networks, arrays and numbers that acting needs
 
@@ -93,9 +95,9 @@ class Agent(ABC):
         """Whether it runs only the package's code."""
         return not (self.is_subclassed or self.own_rules or self.own_network or self.own_optimizer)
 
-    @abstractmethod
     def default_rules(self) -> dict[str, Callable]:
         """The rules that this agent calls under its config, by name."""
+        return {}
 
     @abstractmethod
     def setup(self) -> None:
@@ -153,7 +155,9 @@ class Agent(ABC):
         raise UsageError(f"{type(self).__name__} has no value per action. Use value() instead.")
 
     def value(self, observation: Any) -> float:
-        """The discounted return that the agent expects from here."""
+        """The discounted return that the agent expects from here; NaN if it has no values."""
+        if type(self).q_values is Agent.q_values:
+            return math.nan
         return float(self.q_values(observation).max())
 
     def gains_from_gpu(self) -> bool:

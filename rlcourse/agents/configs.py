@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from rlcourse.agents.base import Agent, AgentConfig
 from rlcourse.agents.descent import DescentConfig
 from rlcourse.networks import Convolutions, Encoder
-from rlcourse.settings import Fraction
+from rlcourse.settings import BatchSize, Fraction, Widths
 
 Convolution = tuple[PositiveInt, PositiveInt, PositiveInt]
 
@@ -36,7 +36,7 @@ class EpsilonConfig(AgentConfig):
 class ReplayConfig(AgentConfig):
     replay_size: PositiveInt = 100_000
     """Transitions in the replay buffer. A game's first observation takes `history` more slots."""
-    batch_size: PositiveInt = 32
+    batch_size: BatchSize = 32
     """Transitions in each update."""
     learning_starts: NonNegativeInt = 1_000
     """Steps before the first update. NEC and DRQN also wait for whole episodes."""
@@ -53,7 +53,7 @@ class ReplayConfig(AgentConfig):
 class NetworkConfig(DescentConfig):
     convolutions: tuple[Convolution, ...] | Literal["auto"] = "auto"
     """For images: a list of [filters, kernel, stride]. "auto" is the Nature trunk where it fits."""
-    hidden: tuple[PositiveInt, ...] = (512,)
+    hidden: Widths = (512,)
     """The widths of the dense layers, as a list."""
     layer_norm: bool = False
     """Put LayerNorm before each dense layer's ReLU."""

@@ -20,10 +20,11 @@ from rlcourse.errors import UsageError
 from rlcourse.memory import Replay
 from rlcourse.networks import Actor, Critic, Layers, as_batch
 from rlcourse.networks.encoder import LARGEST_REAL_BOUND
+from rlcourse.settings import BatchSize, Widths
 
 
 class DDPGConfig(ReplayConfig, NetworkConfig):
-    hidden: tuple[PositiveInt, ...] = (400, 300)
+    hidden: Widths = (400, 300)
     """The widths of the dense layers of each network, as a list."""
     lr: PositiveFloat = 1e-3
     """The critic's learning rate."""
@@ -37,7 +38,7 @@ class DDPGConfig(ReplayConfig, NetworkConfig):
     """σ: the standard deviation of exploration noise, as a fraction of half the action's range."""
     replay_size: PositiveInt = 1_000_000
     """Transitions kept."""
-    batch_size: PositiveInt = 256
+    batch_size: BatchSize = 256
     """Transitions in each update."""
     random_steps: NonNegativeInt = 1_000
     """Steps at the start in which actions are uniformly random."""

@@ -18,14 +18,15 @@ from rlcourse.agents.dqn import DQN, DQNConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
 from rlcourse.networks import RecurrentQNetwork, as_batch
+from rlcourse.settings import BatchSize, Widths
 
 
 class DRQNConfig(DQNConfig):
     double: bool = True
     """Let the online network choose the next action, and the target network value it."""
-    hidden: tuple[PositiveInt, ...] = ()
+    hidden: Widths = ()
     """The widths of dense layers before the LSTM, as a list."""
-    batch_size: PositiveInt = 32
+    batch_size: BatchSize = 32
     """Windows in each update, each from another episode. Learning waits for that many."""
     lstm_size: PositiveInt = 512
     """Units in the LSTM."""

@@ -12,9 +12,11 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
 from rlcourse.agents.configs import EpsilonConfig
-from rlcourse.errors import UsageError
+from rlcourse.errors import DivergedError, UsageError
 from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
 from rlcourse.memory.devices import fits
+
+MOST_MEMORIES = 10_000
 
 
 class EpisodicConfig(EpsilonConfig):
@@ -50,6 +52,14 @@ class Lookup(NamedTuple):
     matched: bool  # MFEC knew this very state, and gave its entry all the weight
 
 
+def _check_finite(values: np.ndarray, what: str, rule: str) -> None:
+    if not np.isfinite(values).all():
+        raise DivergedError(
+            f"{what} became nan or infinite. Likely causes: the rule {rule} divides by zero, or "
+            "the rewards are huge. The last checkpoint is unharmed."
+        )
+
+
 class EpisodicAgent(Agent):
     config: EpisodicConfig
     trusts_a_match: bool
@@ -70,6 +80,11 @@ class EpisodicAgent(Agent):
 
     def setup(self) -> None:
         self.actions = count_actions(self)
+        if self.actions > MOST_MEMORIES:
+            raise UsageError(
+                f"{type(self).__name__} keeps a memory for each action, up to {MOST_MEMORIES:,}, "
+                f"and this environment has {self.actions:,}. Offer fewer, or use 'dqn-cartpole'."
+            )
         self.memory = [self.build_dictionary() for _ in range(self.actions)]
         self.trajectory = Trajectory()
         self.epsilon = self.config.epsilon_at(0, self.rules["epsilon_schedule"])
@@ -104,6 +119,7 @@ class EpisodicAgent(Agent):
                 actions, distances, values = map(np.array, zip(*rows, strict=True))
                 rule = self.rules["episodic_q"]
                 q[actions] = rule(distances, values, config.kernel, config.kernel_delta)
+                _check_finite(q, "A Q-value", "episodic_q")
         return q, used
 
     def observe(self, step: Step) -> None:
@@ -121,6 +137,7 @@ class EpisodicAgent(Agent):
         values = np.append(episode["value"], self.value_after(last))
         n = len(values) if config.n_step == "all" else config.n_step
         returns = self.rules["episode_returns"](episode["reward"], values, config.gamma, n)
+        _check_finite(returns, "A return", "episode_returns")  # before a memory takes it in
         for action, dictionary in enumerate(self.memory):
             rows = episode["action"] == action
             frames = episode["frame"][rows] if config.keep_frames else None

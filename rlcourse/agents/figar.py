@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
@@ -19,11 +19,11 @@ from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.memory import Hold, Skip, SkipBatch, SkipReplay
 from rlcourse.networks import Actor, Critic, as_batch
-from rlcourse.settings import Fraction
+from rlcourse.settings import Fraction, SkipLength
 
 
 class FiGARConfig(DDPGConfig):
-    max_skip: PositiveInt = 20
+    max_skip: SkipLength = 20
     """J: the most steps that an action is repeated for."""
     skip_epsilon: Fraction = 0.1
     """The probability of a uniformly random repetition in training."""

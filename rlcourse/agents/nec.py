@@ -16,6 +16,7 @@ from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.agents.optimizers import rmsprop_inside
 from rlcourse.memory import Batch, Dictionary, Replay
 from rlcourse.networks import as_batch, convolutional_trunk, dense_layers, own_head
+from rlcourse.settings import Widths
 
 
 class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):
@@ -29,7 +30,7 @@ class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):
     """Real rewards in each return before it bootstraps, or "all"."""
     memory_size: PositiveInt = 500_000
     """Entries for each action. When it is full, the least recently used goes."""
-    hidden: tuple[PositiveInt, ...] = ()
+    hidden: Widths = ()
     """The widths of dense layers before the key, as a list."""
     first_padding: NonNegativeInt = 0
     """Zeros added around an image for the first convolution."""

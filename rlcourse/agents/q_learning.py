@@ -12,6 +12,8 @@ from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step, coun
 from rlcourse.errors import UsageError
 from rlcourse.settings import Fraction
 
+LARGEST_TABLE = 10**9  # values
+
 
 class QLearningConfig(AgentConfig):
     lr: Annotated[float, Field(gt=0, le=1)] = 0.5
@@ -36,6 +38,7 @@ class QLearning(Agent):
     Config = QLearningConfig
     config: QLearningConfig
     policy_attributes: tuple[str, ...] = "table", "epsilon"
+    needs_states = True
 
     def default_rules(self) -> dict[str, Callable]:
         return {"q_update": rules.q_update, "epsilon_schedule": rules.epsilon_schedule}
@@ -50,7 +53,13 @@ class QLearning(Agent):
             )
         if self.own_network or self.own_optimizer:
             raise UsageError("A table has no network or optimizer. Use the preset 'dqn-cartpole'.")
-        self.table = np.zeros((int(self.observation_space.n), actions))
+        states = int(self.observation_space.n)
+        if states * actions * getattr(self.config, "max_skip", 1) > LARGEST_TABLE:
+            raise UsageError(
+                f"A table for {states:,} states and {actions:,} actions would take more memory "
+                f"than the limit of {LARGEST_TABLE:,} values. Use the preset 'dqn-cartpole'."
+            )
+        self.table = np.zeros((states, actions))
         self.epsilon = self.epsilon_at(0)
 
     def q_values(self, observation: Any) -> np.ndarray:
@@ -81,6 +90,10 @@ class QLearning(Agent):
     def update(self, clock: Clock) -> dict[str, float]:
         self.epsilon = self.epsilon_at(clock.episode)
         return {"epsilon": self.epsilon, "q": float(self.last_q)}
+
+    def memory_needed(self) -> dict[str, int]:
+        tables = (getattr(self, name) for name in self.policy_attributes)
+        return {"the number of states": sum(getattr(each, "nbytes", 0) for each in tables)}
 
     def epsilon_at(self, episode: int) -> float:
         config, schedule = self.config, self.rules["epsilon_schedule"]

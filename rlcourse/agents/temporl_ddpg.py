@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
@@ -15,11 +15,11 @@ from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.memory import Hold, SkipBatch, SkipReplay
 from rlcourse.networks import Critic
-from rlcourse.settings import Fraction
+from rlcourse.settings import Fraction, SkipLength
 
 
 class TempoRLDDPGConfig(DDPGConfig):
-    max_skip: PositiveInt = 20
+    max_skip: SkipLength = 20
     """J: the most steps that an action is repeated for."""
     skip_epsilon: Fraction = 0.1
     """The probability of a uniformly random skip in training."""

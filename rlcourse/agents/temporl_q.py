@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat
 
 from rlcourse import rules
 from rlcourse.agents.base import Decision, Step
 from rlcourse.agents.q_learning import QLearning, QLearningConfig
 from rlcourse.memory import Hold
+from rlcourse.settings import SkipLength
 
 
 class TempoRLQConfig(QLearningConfig):
-    max_skip: PositiveInt = 7
+    max_skip: SkipLength = 7
     """J: the most steps that an action is repeated for."""
     skip_tolerance: NonNegativeFloat = 1e-9
     """Skips whose values are this close count as tied. Along a shortest path, all are."""

@@ -19,6 +19,7 @@ from rlcourse.plots.canvas import (
     ORANGE,
     PURPLE,
     Picture,
+    as_text,
     axes_in_words,
     listed,
     new_figure,
@@ -123,10 +124,14 @@ def contest(
             keys = {"a shipped seed": other, "their mean, with 95% confidence interval": bar}
         x = column + np.linspace(0.15, 0.35, len(fresh_scores))
         (fresh,) = dots.plot(x, fresh_scores, "o", color=colour, mec="k")
-    dots.set_xticks(range(len(labels)), [textwrap.fill(label, 12) for label in labels], size=9)
+    dots.set_xticks(
+        range(len(labels)), [as_text(textwrap.fill(label, 12)) for label in labels], size=9
+    )
     dots.set(ylabel=score.name, xlim=(-0.6, len(labels) - 0.4))
     dots.grid(axis="y", alpha=0.25)
-    curves.legend([Patch(color=colours[label]) for label in labels], labels, fontsize=9)
+    curves.legend(
+        [Patch(color=colours[label]) for label in labels], [*map(as_text, labels)], fontsize=9
+    )
     if shipped and claim.perfect is not None:
         for ax in (curves, dots) if claim.score == "return" or not claim.perfect else (dots,):
             keys["perfect play"] = ax.axhline(claim.perfect, color="k", linestyle=":", zorder=0)

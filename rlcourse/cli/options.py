@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 import re
 import sys
 import tomllib
@@ -12,25 +13,28 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from rlcourse.errors import UsageError
+from rlcourse.settings import standard_key
+from rlcourse.sweeps.jobs import MOST_RUNS
+from rlcourse.training.arguments import last_word
 
 
 def parse_value(text: str) -> Any:
     """A value as people type it: in TOML, in Python, or as bare text."""
-    with suppress(tomllib.TOMLDecodeError):
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
         return tomllib.loads(f"value = {text}")["value"]
-    with suppress(ValueError, SyntaxError):
+    with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
         return ast.literal_eval(text.strip())
     return text.strip()
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    config = {}
+    pairs = []
     for setting in settings or []:
         key, equals, value = setting.partition("=")
         if not equals:
             raise UsageError(f"--set takes KEY=VALUE, such as --set lr=0.001, not '{setting}'.")
-        config[key] = parse_value(value)
-    return config
+        pairs += [(key, parse_value(value))]
+    return last_word(pairs)
 
 
 def number(help: str) -> Any:
@@ -40,7 +44,12 @@ def number(help: str) -> Any:
 Steps = Annotated[Any, number("The total budget in steps.")]
 Episodes = Annotated[Any, number("The total budget in episodes.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Task = Annotated[str | None, Option(metavar="ID", help="Another environment, such as Acrobot-v1.")]
+Task = Annotated[
+    str | None, Option(metavar="ID", help="Another environment: Acrobot-v1, or MODULE:ID.")
+]
+Module = Annotated[
+    str | None, Option("--import", metavar="MODULE", help="What registers the run's environment.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
 ]
@@ -60,13 +69,17 @@ def parse_seeds(text: str) -> list[int]:
 
 def parse_variations(variations: list[str] | None) -> list[dict[str, Any]]:
     """Every combination of the values."""
-    choices = {}
+    choices: dict[str, list[Any]] = {}
     for variation in variations or []:
         key, _, text = variation.partition("=")
         values = parse_value(f"[{text}]")
         if not text.strip():
             raise UsageError(f"--vary takes KEY=A,B, such as --vary n_step=1,3, not '{variation}'.")
+        if standard_key(key) in map(standard_key, choices):
+            raise UsageError(f"--vary names {key} twice. Give all its values at once: {key}=A,B,C.")
         choices[key] = values if isinstance(values, list) else [*map(parse_value, text.split(","))]
+    if math.prod(map(len, choices.values())) > MOST_RUNS:
+        raise UsageError(f"A sweep has at most {MOST_RUNS:,} runs. Give --vary fewer values.")
     return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
 
 

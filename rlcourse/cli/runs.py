@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +15,7 @@ from rlcourse import api, presets, sweeps
 from rlcourse.cli.options import (
     Device,
     Episodes,
+    Module,
     Settings,
     Steps,
     Task,
@@ -26,8 +26,10 @@ from rlcourse.cli.options import (
     resumable,
 )
 from rlcourse.config import Config
-from rlcourse.errors import UsageError
+from rlcourse.envs.names import import_registering
+from rlcourse.errors import UsageError, warn
 from rlcourse.run import Run
+from rlcourse.settings import standard_key
 from rlcourse.storage.folder import unused_folder
 
 
@@ -76,8 +78,11 @@ def resume(
     steps: Steps = None,
     episodes: Episodes = None,
     device: Device = "auto",
+    module: Module = None,
 ) -> None:
     """Continue a run, to a new total or to its own budget."""
+    if module:
+        import_registering(module)
     _report(lambda: api.load(folder, device=device).resume(steps, episodes=episodes))
 
 
@@ -94,8 +99,11 @@ def evaluate(
     env: Task = None,
     device: Device = "auto",
     settings: Settings = None,
+    module: Module = None,
 ) -> None:
     """Play a trained agent and report its returns."""
+    if module:
+        import_registering(module)
     if folder and not pretrained:
         run = api.load(folder, best=best, device=device)
     elif pretrained and not (folder or best):
@@ -127,18 +135,22 @@ def sweep(
 ) -> None:
     """Train presets × settings × seeds, in parallel."""
     arms, shared = {}, {"env": env, "steps": steps, "episodes": episodes}
-    for name, varied in itertools.product(names, parse_variations(vary)):
+    variations, fixed = parse_variations(vary), parse_settings(settings)
+    for key in map(standard_key, variations[0] if variations else ()):
+        if shared.get(key) is not None:
+            raise UsageError(f"--{key} would replace every value of --vary {key}. Leave one out.")
+        if key in fixed:
+            warn(f"--set {key} has no effect beside --vary {key}. Remove it.")
+            del fixed[key]
+    for name, varied in itertools.product(names, variations):
         label = ",".join([Path(name).stem, *(f"{key}={value}" for key, value in varied.items())])
         if label in arms:
             raise UsageError(f"'{label}' comes up twice. Leave one out, or rename its file.")
-        arms[label] = {"preset": name, "config": parse_settings(settings) | varied, **shared}
+        arms[label] = {"preset": name, "config": fixed | varied, **shared}
     with resumable():
-        groups = sweeps.sweep(
+        sweeps.sweep(
             arms, parse_seeds(seeds), out, workers=workers, scheduler=scheduler, device=device
         )
-    for label, runs in groups.items():
-        if returns := [run.evaluations["return"][-1] for run in runs if len(run.evaluations)]:
-            print(f"{label}: mean {fmean(returns):.4g} of", ", ".join(f"{r:.4g}" for r in returns))
     print(f"Saved in {out}")
 
 

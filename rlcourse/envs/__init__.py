@@ -1,4 +1,4 @@
-"""Environments: `make` builds any of them in the form that agents expect."""
+"""Environments: `make` builds and checks any of them, in the form that agents expect."""
 
 from rlcourse.envs.config import TaskConfig
 from rlcourse.envs.factory import make

@@ -20,8 +20,11 @@ class TaskConfig(Settings):
     """Keywords for the environment's constructor, such as a grid's slip or an Atari game's mode."""
     max_episode_steps: NonNegativeInt = 0
     """A time limit that replaces the environment's own; 0 keeps that one."""
-    history: PositiveInt = 4
+    history: Annotated[int, Field(ge=1, le=1_000)] = 4
     """Frames in an image observation. For vectors and RAM, see vector_history."""
+    image_layout: Literal["auto", "channels_first", "channels_last", "flat"] = "auto"
+    """How to read an array of several axes: "channels_first", "channels_last", or "flat" if it is
+    no image. "auto" guesses from its shape, and the run says what it took."""
     vector_history: Annotated[int, Field(ge=1, le=1_000)] = 1
     """Vector observations in a row that are joined into one, the oldest first."""
     action_repeat: PositiveInt = 1
@@ -35,15 +38,15 @@ class TaskConfig(Settings):
 
     observation: Literal["pixels", "ram"] = "pixels"
     """Atari: "pixels" for the screen, or "ram" for the console's 128 bytes."""
-    screen_size: PositiveInt = 84
+    screen_size: Annotated[int, Field(ge=1, le=1_000)] = 84
     """Atari: the side of the square that the grey screen is shrunk to."""
     crop: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     """Atari: rows cut from the [top, bottom] of the 210-row screen."""
-    frame_skip: PositiveInt = 4
+    frame_skip: Annotated[int, Field(ge=1, le=10_000)] = 4
     """Atari: frames that each action is repeated for."""
     sticky_actions: Fraction = 0.0
     """Atari: the probability, on each frame, that the console repeats the previous action."""
-    noop_max: NonNegativeInt = 30
+    noop_max: Annotated[int, Field(ge=0, le=100_000)] = 30
     """Atari: a game starts with up to this many frames of doing nothing."""
     fire_reset: bool = False
     """Atari: press FIRE at the start of a game."""

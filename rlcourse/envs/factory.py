@@ -1,17 +1,27 @@
 """Builds an environment, with its observations and actions in the forms that agents expect."""
 
+import copy
+import math
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from gymnasium import spaces, wrappers
+from gymnasium import wrappers
 
+from rlcourse.envs.checking import Checked, check_env
 from rlcourse.envs.config import TaskConfig
 from rlcourse.envs.flicker import Flicker
+from rlcourse.envs.forms import (
+    check_observations,
+    check_size,
+    noting,
+    standard_actions,
+    standard_observations,
+)
 from rlcourse.envs.names import resolve_id
+from rlcourse.envs.normalisers import keep_raw_score
 from rlcourse.errors import UsageError
 
 
@@ -19,42 +29,57 @@ def has_display() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def make(config: TaskConfig, own: Callable[[], gym.Env] | None = None) -> gym.Env:
+def make(
+    config: TaskConfig,
+    own: Callable[[], gym.Env] | None = None,
+    *,
+    for_table: bool = False,
+    stored_shape: Sequence[int] | None = None,
+) -> gym.Env:
     """The environment of `config`, or the one that `own` builds, with `config`'s preprocessing.
 
     Observations come out as Discrete from 0, as a flat vector, or as a stack of images:
-    (history, height, width), or (history, colours, height, width).
+    (history, height, width), or (history, channels, height, width). `for_table` numbers the states
+    of several discrete parts. `stored_shape` is that of a stored run's observations.
     """
     if not has_display():  # or pygame looks for one, and complains, even to draw into an array
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     env = own() if own else _make_by_id(config)
-    if not isinstance(env, gym.Env):
-        raise UsageError(f"env must return a gymnasium.Env, not a {type(env).__name__}.")
+    check_env(env)
+    check_observations(env.observation_space)
+    keep_raw_score(env)
+    env = Checked(env)
     if config.max_episode_steps:
         env = wrappers.TimeLimit(env, config.max_episode_steps)
     if config.action_repeat > 1:
         env = wrappers.RepeatAction(env, config.action_repeat)
-    env = _standard_observations(_standard_actions(env))
+    env = standard_observations(standard_actions(env), config, for_table, stored_shape)
     if config.flicker:
-        env = Flicker(env, config.flicker)
+        change = f"blanked with probability {config.flicker:g} (flicker)"
+        env = noting(Flicker(env, config.flicker), change)
     return _stacked(env, config)
 
 
 def _stacked(env: gym.Env, config: TaskConfig) -> gym.Env:
-    axes = len(env.observation_space.shape or ())
-    if config.vector_history == 1:
-        return wrappers.FrameStackObservation(env, config.history) if axes > 1 else env
-    if axes != 1:
+    shape = env.observation_space.shape or ()
+    if config.vector_history > 1 and len(shape) != 1:
         raise UsageError(
             f"vector_history stacks vectors, but {config.env} has observations of "
             f"{env.observation_space}. Remove it. Images are stacked by history."
         )
-    return wrappers.FlattenObservation(wrappers.FrameStackObservation(env, config.vector_history))
+    setting = "history" if len(shape) > 1 else "vector_history"
+    count = getattr(config, setting)
+    check_size(count * math.prod(shape), f"A stack of {count:,}", f"Lower {setting}.")
+    if len(shape) > 1:
+        env = wrappers.FrameStackObservation(env, count)
+    elif count > 1:
+        env = wrappers.FlattenObservation(wrappers.FrameStackObservation(env, count))
+    return noting(env, f"the last {count} stacked ({setting})") if count > 1 else env
 
 
 def _make_by_id(config: TaskConfig) -> gym.Env:
     spec = gym.spec(resolve_id(config.env))
-    options: dict[str, Any] = {"disable_env_checker": True, **config.env_options}
+    options: dict[str, Any] = {"disable_env_checker": True, **copy.deepcopy(config.env_options)}
     if config.max_episode_steps:
         options["max_episode_steps"] = -1  # Gymnasium's word for no limit
     if spec.namespace == "ALE":
@@ -91,34 +116,3 @@ def _make_by_id(config: TaskConfig) -> gym.Env:
     from rlcourse.envs.atari import AtariProtocol
 
     return AtariProtocol(env.unwrapped, config)
-
-
-def _standard_actions(env: gym.Env) -> gym.Env:
-    space = env.action_space
-    if isinstance(space, spaces.Discrete) and (space.start or space.dtype != np.int64):
-        return wrappers.TransformAction(env, lambda a: a + space.start, spaces.Discrete(space.n))
-    return env
-
-
-def _standard_observations(env: gym.Env) -> gym.Env:
-    space = env.observation_space
-    if isinstance(space, spaces.Discrete):
-        start = int(space.start)
-        return wrappers.TransformObservation(
-            env, lambda s: int(s) - start, spaces.Discrete(space.n)
-        )
-    if not isinstance(space, spaces.Box) or len(space.shape) not in (1, 2, 3):
-        if not space.is_np_flattenable:
-            raise UsageError(f"Observations of {space} have no fixed size. Make them a Box.")
-        return _standard_observations(wrappers.FlattenObservation(env))
-
-    dtype: Any = np.uint8 if space.dtype == np.uint8 else np.float32
-    colours_last = len(space.shape) == 3 and space.shape[2] <= 4 < space.shape[0]
-
-    def convert(array: Any) -> np.ndarray:
-        copy = np.array(array, dtype)  # an environment may later change the array that it returned
-        return copy.transpose(2, 0, 1) if colours_last else copy
-
-    with np.errstate(over="ignore"):  # float64's widest bounds become infinite
-        converted = spaces.Box(convert(space.low), convert(space.high), dtype=dtype)
-    return wrappers.TransformObservation(env, convert, converted)

@@ -1,15 +1,26 @@
 """From an environment's name, as people type it, to its Gymnasium id."""
 
+import dataclasses
+import importlib
 import re
+import sys
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlcourse.envs import catch
 from rlcourse.envs.diagnostic import DIAGNOSTIC
 from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
 from rlcourse.errors import UsageError, nearest
+
+NOT_REGISTERED = (
+    "If a package or a file of yours registers it, have that run first, or name it: "
+    "env='module:Id-v0', or --import MODULE for a stored run."
+)
 
 
 def _register(names: Iterable[str], entry_point: str, limit: int | None) -> None:
@@ -31,14 +42,18 @@ def resolve_id(name: str) -> str:
     """Accept `cartpole-v1`, `Pong` or `ms_pacman`; refuse an id whose meaning has changed."""
     if name in gym.registry and not name.startswith("ALE/") and not _is_old_atari(name):
         return name
-    typed = re.fullmatch(r"(?:.*/)?(.*?)(?:-v(\d+))?", name.strip(), re.IGNORECASE | re.DOTALL)
+    typed = re.fullmatch(r"(?:(.*)/)?(.*?)(?:-v(\d+))?", name.strip(), re.IGNORECASE | re.DOTALL)
     assert typed  # the pattern matches anything
-    stem, version = _squash(typed[1]), typed[2]
-    if stem not in _newest_ids():
+    namespace, stem, version = typed[1], _squash(typed[2]), typed[3]
+    if stem not in _newest_ids(namespace):
         import ale_py
 
         gym.register_envs(ale_py)
-    newest = _newest_ids()
+    if not (newest := _newest_ids(namespace)):
+        raise UsageError(
+            f"There is no environment '{name}': no namespace '{namespace}' is "
+            f"registered. {NOT_REGISTERED}"
+        )
     if stem in newest:
         if version is None or newest[stem].endswith(f"-v{version}"):
             return newest[stem]
@@ -53,7 +68,41 @@ def resolve_id(name: str) -> str:
             f"'{name}' is an old Atari id. Use '{newest[game]}', and choose its preprocessing with "
             "the settings frame_skip, sticky_actions and observation."
         )
-    raise UsageError(f"There is no environment '{name}'. {nearest(stem, newest, offers=newest)}")
+    hint = nearest(stem, newest, offers=newest)
+    raise UsageError(f"There is no environment '{name}'. {hint} {NOT_REGISTERED}")
+
+
+def import_named(name: str) -> str:
+    """The id in `module:Id-v0`, after importing the module. Never call this for a stored name."""
+    module, colon, id_ = name.strip().partition(":")
+    if not colon or name in gym.registry:
+        return name
+    import_registering(module)
+    return id_
+
+
+def import_registering(module: str) -> None:
+    if not all(part.isidentifier() for part in module.split(".")) or module.endswith(".py"):
+        raise UsageError(f"'{module}' is not a module's name. For my_envs.py, write my_envs.")
+    if (here := str(Path.cwd())) not in sys.path:  # a command, unlike Python, does not look there
+        sys.path.append(here)
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"Cannot import '{module}': {error}. Install it, or work in the folder that holds it."
+        ) from None
+
+
+def portable_spec(id_: str) -> EnvSpec | None:
+    """What another process needs to register this id, even if its class is in a notebook."""
+    spec = gym.registry.get(id_)
+    if spec is None or str(spec.entry_point).startswith(("ale_py.", "gymnasium.", "rlcourse.")):
+        return None
+    if isinstance(spec.entry_point, str):
+        creator: Any = load_env_creator(spec.entry_point)
+        return dataclasses.replace(spec, entry_point=creator)
+    return spec
 
 
 def _squash(name: str) -> str:
@@ -65,12 +114,14 @@ def _is_old_atari(id_: str) -> bool:
     return spec.namespace is None and str(spec.entry_point).startswith("ale_py")
 
 
-def _newest_ids() -> dict[str, str]:
+def _newest_ids(namespace: str | None) -> dict[str, str]:
     """The newest id of each environment, by its name without case or punctuation."""
     specs = [
         spec
         for spec in gym.registry.values()
         if spec.namespace not in ("phys2d", "tabular") and not _is_old_atari(spec.id)  # JAX twins
     ]
+    if namespace:
+        specs = [spec for spec in specs if _squash(spec.namespace or "") == _squash(namespace)]
     specs.sort(key=lambda spec: spec.version or 0)
     return {_squash(spec.name): spec.id for spec in specs}

@@ -1,6 +1,5 @@
 """An agent playing in an environment. Training and evaluation each have a player of their own."""
 
-import math
 import zlib
 from typing import Any
 
@@ -9,12 +8,8 @@ import numpy as np
 
 from rlcourse.agents import Agent, Decision, Step
 from rlcourse.envs import TaskConfig
-from rlcourse.errors import DivergedError
+from rlcourse.envs.normalisers import RAW_SCORE, Normalisers
 from rlcourse.playing.seeds import derive_seed
-
-
-class TaskError(DivergedError):
-    """The environment gave a number that is not finite."""
 
 
 class Player:
@@ -25,7 +20,7 @@ class Player:
     ) -> None:
         self.agent, self.env, self.task, self.seed, self.explore = agent, env, task, seed, explore
         self.rng = np.random.default_rng(derive_seed(seed, "actions"))
-        self.has_floats = np.dtype(env.observation_space.dtype).kind == "f"
+        self.normalisers = Normalisers(env)
         self.game, self.game_over = -1, True
         self.observation: Any = None
         self.actions: list[Any] = []
@@ -48,39 +43,34 @@ class Player:
             terminated = True
         outcome = reward, self.observation, terminated, truncated
         step = Step(observation, self.decision, *outcome, first, self.held)
-        if terminated or truncated:
-            self._forget_decision()
+        if terminated or truncated:  # in evaluation, a memory outlasts a lost life, as in PFRL
+            self._forget_decision(carry=None if self.explore else self.decision.carry)
         return step
 
     def start_game(self, number: int) -> None:
+        self.opening_statistics = self.normalisers.state_dict()
         self.observation, _ = self.env.reset(seed=derive_seed(self.seed, "game", number))
-        self._check(0.0)
         self.game, self.game_over = number, False
         self.actions, self.score, self.decisions = [], 0.0, 0
         self._forget_decision()
 
-    def _forget_decision(self) -> None:
-        self.decision, self.held = Decision(None, hold=0), 0
+    def _forget_decision(self, carry: Any = None) -> None:
+        self.decision, self.held = Decision(None, hold=0, carry=carry), 0
 
     def _apply(self, action: Any) -> tuple[float, bool, bool, dict]:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
-        self._check(float(reward))
         self.actions.append(action)
-        self.score += float(reward)
+        self.score = info.get(RAW_SCORE, self.score + float(reward))
         self.game_over = bool(terminated or truncated)
         return float(reward), bool(terminated), bool(truncated), info
-
-    def _check(self, reward: float) -> None:
-        if not math.isfinite(reward):
-            raise TaskError(f"The environment's reward became {reward}")
-        if self.has_floats and not np.isfinite(self.observation).all():
-            raise TaskError("The environment's observation became nan or infinite")
 
     def fingerprint(self) -> int:
         return zlib.crc32(np.asarray(self.observation).tobytes())
 
     def state_dict(self) -> dict[str, Any]:
         state = {"game": self.game, "rng": self.rng.bit_generator.state}
+        if self.normalisers:
+            state["statistics"] = self.normalisers.state_dict()
         if not self.game_over:
             state["unfinished"] = {
                 "actions": np.array(self.actions),
@@ -88,6 +78,7 @@ class Player:
                 "decisions": self.decisions,
                 "decision": tuple(self.decision),
                 "held": self.held,
+                **({"statistics": self.opening_statistics} if self.normalisers else {}),
             }
         return state
 
@@ -97,8 +88,12 @@ class Player:
         Returns False if the environment did not repeat itself; the next step starts a new game.
         """
         self.game, self.rng.bit_generator.state = state["game"], state["rng"]
-        if not (unfinished := state.get("unfinished")):
-            return True
+        rebuilt = "unfinished" not in state or self._replay(state["unfinished"])
+        self.normalisers.load_state_dict(state.get("statistics", {}))
+        return rebuilt
+
+    def _replay(self, unfinished: dict[str, Any]) -> bool:
+        self.normalisers.load_state_dict(unfinished.get("statistics", {}))
         self.start_game(self.game)
         for action in unfinished["actions"]:
             if not self.game_over:

@@ -47,6 +47,12 @@ def to_png(figure: Figure, quickly: bool = False) -> bytes:
     return file.getvalue()
 
 
+def as_text(label: object) -> str:
+    """A user's label. matplotlib would read $…$ as a formula, and leave _… out of a legend."""
+    text = str(label).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
+
+
 def listed(labels: Iterable[object]) -> str:
     """Labels as part of a sentence: "a, b and c"."""
     *others, last = [*map(str, labels)] or ["nothing"]

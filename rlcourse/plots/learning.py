@@ -15,6 +15,7 @@ from rlcourse.plots.canvas import (
     GREY,
     ORANGE,
     Picture,
+    as_text,
     axes_in_words,
     listed,
     new_figure,
@@ -56,7 +57,7 @@ def draw_seeds(
 
     A seed that ends early counts at its last level from there on.
     """
-    lines = []
+    lines, label = [], as_text(label)
     for table in tables:
         known = ~np.isnan(table[column])
         if not known.any():
@@ -78,7 +79,9 @@ def draw_seeds(
 
 def label_axes(ax: Any, x: str, column: str, window: int = 1) -> None:
     smoothed = f", mean of last {window}" if window > 1 else ""
-    ax.set(xlabel=X_LABELS.get(x, x), ylabel=Y_LABELS.get(column, column) + smoothed)
+    ax.set(
+        xlabel=as_text(X_LABELS.get(x, x)), ylabel=as_text(Y_LABELS.get(column, column) + smoothed)
+    )
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.grid(alpha=0.25)
 
@@ -112,10 +115,9 @@ def curves(
     if not window:
         every = [each for seeds in tables.values() for each in seeds]
         window = smoothing_window(every) if table == "episodes" else 1
-    places = list(tables) if panels else ["a"]
+    places = [str(place) for place in range(len(tables) if panels else 1)]
     figure, axes = new_figure(9.5 if panels else 7.5, 3.8, [places], sharey=True)
-    for (label, seeds), colour in zip(tables.items(), cycle(COLOURS)):
-        ax = axes[label if panels else "a"]
+    for (label, seeds), colour, ax in zip(tables.items(), cycle(COLOURS), cycle(axes.values())):
         draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
     for ax in axes.values():
         label_axes(ax, x, column, window)
@@ -154,7 +156,7 @@ def scores(groups: Groups, column: str = "return") -> Picture:
         dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
         bar = ax.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="D", color="k", ms=5)
         means.append(f"{label} {_short(mean)} ({_short(low)} to {_short(high)})")
-        labels.append(f"{label}\nmean {_short(mean)} of {_seeds(len(values))}")
+        labels.append(f"{as_text(label)}\nmean {_short(mean)} of {_seeds(len(values))}")
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
     ax.axvline(0, color=GREY, linewidth=0.8)  # keeps small differences looking small
@@ -201,13 +203,13 @@ def evaluations(run: Run) -> Picture:
 def predicted_against_true(groups: Groups) -> Picture:
     """For each label, what its agents expected from the first state, and what they then got."""
     lists = _as_lists(groups)
-    figure, axes = new_figure(9.5, 3.8, [list(lists)], sharey=True)
-    for label, runs in lists.items():
-        ax, tables = axes[label], [run.evaluations for run in runs]
+    figure, axes = new_figure(9.5, 3.8, [[*map(str, range(len(lists)))]], sharey=True)
+    for (label, runs), ax in zip(lists.items(), axes.values(), strict=True):
+        tables = [run.evaluations for run in runs]
         draw_seeds(ax, tables, "predicted", "step", 1, ORANGE, "predicted", each_seed=True)
         draw_seeds(ax, tables, "discounted", "step", 1, BLUE, "obtained", each_seed=True)
         label_axes(ax, "step", "discounted")
-        ax.set(title=label)
+        ax.set(title=as_text(label))
         ax.label_outer()
     ax.legend()
     return Picture(
@@ -222,8 +224,8 @@ def lines(groups: Mapping[str, Mapping[float, float]], x_label: str, y_label: st
     figure, axes = new_figure(7.5, 3.6)
     ax = axes["a"]
     for (label, points), colour, marker in zip(groups.items(), cycle(COLOURS), cycle("os^Dv")):
-        ax.plot(list(points), list(points.values()), marker=marker, color=colour, label=label)
-    ax.set(xlabel=x_label, ylabel=y_label)
+        ax.plot([*points], [*points.values()], marker=marker, color=colour, label=as_text(label))
+    ax.set(xlabel=as_text(x_label), ylabel=as_text(y_label))
     ax.grid(alpha=0.25)
     ax.legend()
     return Picture(figure, f"Lines of {axes_in_words(ax)}, for {listed(groups)}.")
@@ -238,7 +240,7 @@ def return_against_decisions(groups: Groups) -> Picture:
             raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
         x, y = ([run.evaluations[name][-1] for run in runs] for name in ("decisions", "return"))
         ax.plot(x, y, marker, color=colour, ms=4, alpha=0.6)
-        name = f"{label} ({_seeds(len(runs))})"
+        name = f"{as_text(label)} ({_seeds(len(runs))})"
         ax.plot(np.mean(x), np.mean(y), marker, color=colour, ms=11, mec="k", label=name)
     ax.set(xlabel=Y_LABELS["decisions"], ylabel=Y_LABELS["return"], xlim=(0, None))
     ax.grid(alpha=0.25)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from IPython.display import display
 
-from rlcourse.plots.canvas import BLUE, GREY, Picture, axes_in_words, new_figure, to_png
+from rlcourse.plots.canvas import BLUE, GREY, Picture, as_text, axes_in_words, new_figure, to_png
 from rlcourse.plots.learning import draw_seeds, label_axes, smoothing_window
 from rlcourse.run import Run
 from rlcourse.statistics import running_mean
@@ -51,7 +51,7 @@ class LivePlot:
             self.ax.relim()
             self.ax.autoscale_view(scalex=False)
         self.ax.set_xlim(0, np.max(x, initial=self.budget))
-        self.ax.set_title(status, fontsize=11)
+        self.ax.set_title(as_text(status), fontsize=11)
         description = (
             f"{status}. A learning curve of {axes_in_words(self.ax)}, with a dot for each episode"
             f"{f', over the median and range of {self.label}' if self.label else ''}."

@@ -11,7 +11,7 @@ import numpy as np
 from rlcourse.agents.episodic import EpisodicAgent, Lookup
 from rlcourse.errors import UsageError
 from rlcourse.playing.evaluation import Episode
-from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, listed, new_figure, slider
+from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, as_text, listed, new_figure, slider
 
 ACROSS, MOST_NEIGHBOURS = 6, 12
 TINT = np.array([0.9, 0.62, 0.0])
@@ -158,7 +158,7 @@ def neighbours(agents: Mapping[str, Any], episode: Episode, others: list[Episode
         ax.set(xticks=[], yticks=[])
     axes["now"].set_title("Now", fontsize=10)
     for row, label in enumerate(agents):
-        axes[f"{row} 0"].set_title(f"Nearest by {label}", fontsize=10, loc="left")
+        axes[f"{row} 0"].set_title(f"Nearest by {as_text(label)}", fontsize=10, loc="left")
 
     def update(t: int) -> None:
         images["now"].set_data(episode.frames[t])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rlcourse.errors import UsageError
-from rlcourse.plots.canvas import BLUE, ORANGE, RED, Explorer, new_figure, slider
+from rlcourse.plots.canvas import BLUE, ORANGE, RED, Explorer, as_text, new_figure, slider
 
 STUDIES = 2_000
 
@@ -24,7 +24,7 @@ def resampled_seeds(scores: Mapping[str, np.ndarray]) -> Explorer:
     for x, pool, colour in zip(places, pools, (BLUE, ORANGE), strict=True):
         left.plot(x, pool, "o", color=colour, alpha=0.25, mew=0)
         marks.append((*left.plot([], "o", color=colour, mec="k"), *left.plot([], color="k")))
-    left.set_xticks([0, 1], [first, second])
+    left.set_xticks([0, 1], [as_text(first), as_text(second)])
     left.set(ylabel="a seed's score")
     reach = max(np.ptp(np.concatenate(pools)), 1e-9)
     edges = np.linspace(-reach, reach, 61)  # 0 is an edge
@@ -32,7 +32,10 @@ def resampled_seeds(scores: Mapping[str, np.ndarray]) -> Explorer:
     bars = [right.stairs(edges[1:], edges, fill=True, color=c) for c in ("#cccccc", RED)]
     right.axvline(truth, color="k", linestyle="--", label="with all seeds")
     cursor = right.axvline(0, color="k", label="this study")
-    right.set(xlabel=f"mean of {second} − mean of {first}", ylabel=f"share of {STUDIES:,} studies")
+    right.set(
+        xlabel=as_text(f"mean of {second} − mean of {first}"),
+        ylabel=f"share of {STUDIES:,} studies",
+    )
     right.yaxis.set_major_formatter("{x:5.1%}")  # about as wide for any number of seeds
     right.legend(loc="upper left", fontsize=9)
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from rlcourse.errors import UsageError, nearest
 
+LARGEST_FILE = 1_000_000  # bytes
+
 
 @cache
 def _tables() -> dict[str, dict[str, Any]]:
@@ -51,8 +53,12 @@ def _layers(table: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST_FILE:
+        raise UsageError(f"{path} is over 1 MB, the limit for a config. Check the path.")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except RecursionError:
+        raise UsageError(f"{path} nests its lists or tables too deeply. Flatten them.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import platform
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,15 @@ from gymnasium import spaces
 from pydantic import BaseModel, Field, ValidationError
 
 from rlcourse.envs import TaskConfig
+from rlcourse.envs.forms import LARGEST_SPACE
 from rlcourse.errors import UsageError
-from rlcourse.files import LOCK, write_text
+from rlcourse.files import write_text
+from rlcourse.storage.state import load_state
+from rlcourse.storage.table import Tables
 
 FORMAT = 1
 RUNS = Path("runs")  # for runs that were given no folder, and must last
-LARGEST_SPACE = 10**8  # numbers
+LEFT_BY_WINDOWS = "thumbs.db", "desktop.ini"
 
 
 def package_versions() -> dict[str, str]:
@@ -48,11 +52,14 @@ def describe_spaces(env: gym.Env) -> dict[str, dict[str, Any]]:
 
 
 def build_space(description: dict[str, Any]) -> spaces.Space:
-    if math.prod(map(int, description.get("shape", []))) > LARGEST_SPACE:
-        raise ValueError(f"no environment has a shape of {description['shape']}.")
+    if (
+        math.prod(map(int, shape := description.get("shape", [description.get("n")])))
+        > LARGEST_SPACE
+    ):
+        raise ValueError(f"no environment has a shape of {shape}.")
     if "n" in description:
         return spaces.Discrete(description["n"])
-    shape, dtype = description["shape"], description["dtype"]
+    dtype = description["dtype"]
     low, high = (np.resize(np.array(description[end], dtype), shape) for end in ("low", "high"))
     return spaces.Box(low, high, dtype=dtype)
 
@@ -68,6 +75,7 @@ class Record(BaseModel):
     versions: dict[str, str] = Field(default_factory=package_versions)
     device: str
     init: dict[str, Any] | None = None  # the run whose weights this one started from
+    code: dict[str, str] | None = None  # a sweep's fingerprints of the code that trained it
     command: str | None = None  # how a shipped run was made
 
     def check_sizes(self, task: TaskConfig) -> None:
@@ -117,6 +125,9 @@ class Folder:
         named = ((path.stem.removeprefix("step-"), path) for path in paths)
         return dict(sorted((int(step), path) for step, path in named if step.isdecimal()))
 
+    def latest_step(self) -> int:
+        return load_state(self.agent)["step"] if self.agent.exists() else 0
+
     def check_unused(self) -> None:
         if self.record.exists():
             raise UsageError(
@@ -124,8 +135,22 @@ class Folder:
                 f"rl.load({str(self.path)!r}).resume(steps=...) or `rlcourse resume`, "
                 "or choose another folder."
             )
-        if self.path.is_file() or any(entry.name != LOCK for entry in self.path.glob("*")):
+        names = (entry.name.lower() for entry in self.path.glob("[!.]*"))
+        if self.path.is_file() or any(name not in LEFT_BY_WINDOWS for name in names):
             raise UsageError(f"{self.path} is in use. Choose a new or empty folder for the run.")
+
+    def clear(self) -> None:
+        """Removes what a run writes before its first game ends."""
+        tables = (self.path / f"{name}.csv" for name in Tables._fields)
+        for file in (self.record, self.agent, self.best, self.log, *tables):
+            file.unlink(missing_ok=True)
+        for folder in (
+            self.checkpoint.parent,
+            self.tensorboard,
+            self.videos,
+            self.snapshot(0).parent,
+        ):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def write_record(self, record: Record) -> None:
         write_text(self.record, record.model_dump_json(indent=1, exclude_none=True) + "\n")
@@ -140,7 +165,7 @@ class Folder:
             stored = json.loads(self.record.read_text(encoding="utf-8-sig"))
             if stored["format"] <= FORMAT:
                 return Record(**stored)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             fault = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
             raise UsageError(
                 f"{self.record} is damaged, or rlcourse did not write it ({fault}). "

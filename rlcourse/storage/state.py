@@ -1,8 +1,7 @@
 """Nested state in one safetensors file, without pickle, replaced whole or not at all."""
 
 import json
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,10 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch.overrides import TorchFunctionMode
 
 from rlcourse.errors import UsageError
 from rlcourse.files import replacing
+from rlcourse.sizes import WeightLimit
 
 
 def save_state(path: Path, state: Mapping[str, Any]) -> None:
@@ -36,16 +35,33 @@ def save_state(path: Path, state: Mapping[str, Any]) -> None:
             return {
                 "$array": keep(name, torch.from_numpy(np.require(value, requirements=["C", "W"])))
             }
+        if isinstance(value, Mapping) and not all(isinstance(key, str) for key in value):
+            # JSON would turn these keys into text, and an optimiser would not know them again.
+            return {"$items": [[pack(k, name), pack(v, f"{name}/{k}")] for k, v in value.items()]}
         if isinstance(value, Mapping):
             return {key: pack(inner, f"{name}/{key}".lstrip("/")) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             items = [pack(inner, f"{name}/{index}") for index, inner in enumerate(value)]
             return {"$tuple": items} if isinstance(value, tuple) else items
-        return value.item() if isinstance(value, np.generic) else value
+        value = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, str | int | float | None):
+            raise UsageError(
+                f"'{name}' is a {type(value).__name__}, which a run folder cannot hold. Keep it as "
+                "tensors, arrays, numbers and text, in lists and dictionaries."
+            )
+        return value
 
     outline = json.dumps(pack(state, ""))
     with replacing(path) as partial:
         save_file(tensors, partial, metadata={"state": outline})
+
+
+def tensors_in(state: Any) -> Iterator[torch.Tensor]:
+    if isinstance(state, torch.Tensor):
+        yield state
+    elif isinstance(state, Mapping | list | tuple):
+        for inner in state.values() if isinstance(state, Mapping) else state:
+            yield from tensors_in(inner)
 
 
 def load_state(path: Path) -> dict[str, Any]:
@@ -63,10 +79,12 @@ def load_state(path: Path) -> dict[str, Any]:
                     return read(value["$tensor"])
                 if "$array" in value:
                     return read(value["$array"]).numpy()
+                if "$items" in value:
+                    return dict(value["$items"])
                 return tuple(value["$tuple"]) if "$tuple" in value else value
 
             return json.loads(file.metadata()["state"], object_hook=unpack)
-    except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise UsageError(
             f"{path} is damaged, or rlcourse did not write it ({error}). Restore it from a copy."
         ) from None
@@ -84,20 +102,12 @@ def explaining_misfit(path: Path) -> Iterator[None]:
         ) from None
 
 
-class WeightsWithin(TorchFunctionMode):
+class WeightsWithin(WeightLimit):
     """Around the building of a stored agent: refuses more new weights than `path` can hold."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.left = path, path.stat().st_size
-
-    def __torch_function__(
-        self, function: Callable, types: Any, args: tuple = (), kwargs: Any = None
-    ) -> Any:
-        if function in (torch.empty, torch.randn) and args:
-            self.left -= 4 * math.prod(args if isinstance(args[0], int) else args[0])
-            if self.left < 0:
-                raise UsageError(
-                    f"{self.path} is damaged or does not fit: run.json describes more weights "
-                    "than it holds. Restore both from a copy."
-                )
-        return function(*args, **(kwargs or {}))
+        super().__init__(
+            path.stat().st_size,
+            f"{path} is damaged or does not fit: run.json describes more weights than it holds. "
+            "Restore both from a copy.",
+        )

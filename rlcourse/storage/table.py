@@ -1,8 +1,11 @@
 """A run's curves: tables of numbers, each kept in a CSV file."""
 
 import csv
+import io
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +18,10 @@ STAMP = ("step", "episode", "seconds")
 
 
 class Table:
-    """`table["return"]` is a column, as an array. A missing value is NaN, and blank in the file."""
+    """`table["return"]` is a column, as an array. A missing value is NaN, and blank in the file.
+
+    `dict(table)` gives the columns, and a loop over it the rows. `pandas.DataFrame` takes either.
+    """
 
     def __init__(self, path: Path, columns: Iterable[str] = ()) -> None:
         self.path = path
@@ -29,9 +35,19 @@ class Table:
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.columns:
             raise UsageError(
-                f"{self.path.name} has no column '{name}'. {nearest(name, self.columns)}"
+                f"{self.path.name} has no column '{name}'. {nearest(str(name), self.columns)}"
             )
         return np.array(self.columns[name], int if name in ("step", "episode") else float)
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        columns = (self[name].tolist() for name in self.columns)
+        return (dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.columns
+
+    def keys(self) -> KeysView[str]:
+        return self.columns.keys()
 
     def __repr__(self) -> str:
         return f"<{len(self)} rows of {', '.join(self.columns)}>"
@@ -72,21 +88,52 @@ class Table:
 
     def _read(self) -> None:
         try:
-            # Whatever follows the last newline is a row that was cut off in mid-write.
-            header, *rows = csv.reader(self.path.read_text(encoding="utf-8-sig").split("\n")[:-1])
-            if missing := self.columns.keys() - set(header):
-                raise ValueError(f"it lacks the column '{min(missing)}'")
-            self.columns = {name: [] for name in header}
-            for row in filter(None, rows):
-                if len(row) != len(header):
-                    raise ValueError(f"a row has {len(row)} values for {len(header)} columns")
-                for values, text in zip(self.columns.values(), row, strict=True):
-                    values.append(float(text or "nan"))
+            text = self.path.read_text(encoding="utf-8-sig")
+            self.columns = _parse(text, required=self.columns)
         except (ValueError, csv.Error) as error:
+            cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
             raise UsageError(
-                f"{self.path} is damaged: {error}. Restore it from a copy, or move it away to open "
-                "the run without that curve."
+                f"{self.path} is damaged: {cause}. Save it as comma-separated UTF-8 with one row "
+                "of headings, restore it from a copy, or move it away to open the run without it."
             ) from None
+
+
+def _parse(text: str, required: Iterable[str]) -> dict[str, list[float]]:
+    """Sorting, blank rows and unnamed columns, as a spreadsheet leaves them, change nothing."""
+    lines = enumerate(csv.reader(io.StringIO(text)), 1)
+    rows = {number: row for number, row in lines if "".join(row).strip()}
+    if not rows:
+        raise ValueError("it is empty")
+    header = [name.strip() for name in rows.pop(min(rows))]
+    for mark, marks in {";": "semicolons", "\t": "tabs"}.items():
+        if len(header) == 1 and mark in header[0]:
+            raise ValueError(f"its columns are separated by {marks}")
+    if missing := [name for name in required if name not in header]:
+        raise ValueError(f"its first row lacks the heading '{missing[0]}'")
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise ValueError(f"it has two columns named '{twice[0]}'")
+    if rows and not text.endswith("\n") and len(rows[max(rows)]) < len(header):
+        rows.popitem()  # cut off in mid-write
+    parsed = [_numbers(header, row, number) for number, row in rows.items()]
+    parsed.sort(key=itemgetter("step"))
+    for row, following in pairwise(parsed):
+        if row["step"] == following["step"]:
+            raise ValueError(f"it has two rows for step {row['step']:.0f}")
+    return {name: [row[name] for row in parsed] for name in header if name}
+
+
+def _numbers(header: list[str], row: list[str], line: int) -> dict[str, float]:
+    if len(row) != len(header):
+        raise ValueError(f"line {line} has {len(row)} values for {len(header)} columns")
+    numbers = {}
+    for name, text in zip(header, row, strict=True):
+        try:
+            numbers[name] = float(text) if name and text.strip() else math.nan
+        except ValueError:
+            raise ValueError(f"line {line} has {text!r} for '{name}', which is no number") from None
+        if name in ("step", "episode") and not numbers[name].is_integer():
+            raise ValueError(f"line {line} has {text!r} for '{name}', which is no whole number")
+    return numbers
 
 
 def _format(value: float) -> str:

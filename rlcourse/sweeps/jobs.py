@@ -1,25 +1,31 @@
 """A sweep's arms and seeds as a list of jobs, all checked before any of them starts."""
 
-import hashlib
 import inspect
+import itertools
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import torch
 
 from rlcourse import api
 from rlcourse.errors import UsageError, nearest
-from rlcourse.run import whole_number
+from rlcourse.settings import standard_key, whole_number
 from rlcourse.storage.folder import Folder
+from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
+from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.parts import PART_OF_AGENT, Plan
+from rlcourse.training.preprocessing import carried_over, describe_preprocessing
 
 Arms = str | Path | Iterable[str | Path] | Mapping[str, str | Path | Mapping[str, Any]]
 ARM_KEYS = [name for name in inspect.signature(api.prepare).parameters if name != "seed"]
 PROCESS_BYTES = 500_000_000
+MOST_RUNS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,8 @@ class Job:
     memory: int
     folder: Path  # exists only once the run has finished
     gains_from_gpu: bool = False
+    preprocessing: str = ""
+    carries_over: bool = False
 
     @property
     def unfinished(self) -> Path:
@@ -40,52 +48,73 @@ class Job:
     def __str__(self) -> str:
         return f"{self.label}, seed {self.plan.config.loop.seed}"
 
-    def refuse_other_runs(self) -> None:
-        _, config, parts, source = self.plan
-        new = {**config, "own code": parts.names(), "init": source and source.describe()}
-        for folder in map(Folder, (self.folder, self.unfinished)):
-            if not (folder.record if folder.path == self.unfinished else folder.path).exists():
-                continue
-            record = folder.read_record()
-            old = {**config, **record.config, "own code": record.parts, "init": record.init}
-            if key := next((key for key in old if old[key] != new.get(key)), None):
-                raise UsageError(
-                    f"{folder.path} holds a run with {key} = {old[key]!r}, and this sweep has "
-                    f"{new.get(key)!r}. Choose another label or folder, or delete that run."
-                )
+    def refuse_other_runs(self) -> str:
+        """Returns what to warn of, if anything."""
+        folder = Folder(self.folder if self.folder.exists() else self.unfinished)
+        if not self.folder.exists() and not (folder.checkpoint.exists() and folder.latest_step()):
+            return ""  # it is started afresh, whatever it was
+        record, plan = folder.read_record(), self.plan
+        advice = "Choose another label or folder, or delete that run."
+        init = plan.source and plan.source.describe()
+        new = {**plan.config, "own code": plan.parts.names(), "init": init}
+        old = {**plan.config, **record.config, "own code": record.parts, "init": record.init}
+        if key := next((key for key in old if old[key] != new.get(key)), None):
+            raise UsageError(
+                f"{folder.path} holds a run with {key} = {old[key]!r}, and this sweep has "
+                f"{new.get(key)!r}. {advice}"
+            )
+        before, now = record.code or {}, plan.code or {}
+        changed = sorted(role for role in before.keys() & now.keys() if before[role] != now[role])
+        if "python" in changed:  # which compiles the same code otherwise
+            changed = [role for role in changed if role in ("python", "rlcourse", "source")]
+        if own := [role for role in changed if role not in ("python", "rlcourse")]:
+            what = (
+                "Transfer source" if own[0] == "source" else f"{own[0]}, or something that it uses,"
+            )
+            raise UsageError(f"Your {what} has changed since {folder.path} was trained. {advice}")
+        versions = " and ".join(changed)
+        return versions and f"This sweep mixes in runs that another version of {versions} trained."
 
 
 def plan(arms: Arms, seeds: Iterable[int], out: Path, device: str) -> list[Job]:
     """Seed by seed, so that a sweep that is cut short has about as many runs of each arm."""
     if not isinstance(seeds, Iterable) or isinstance(seeds, str):
         raise UsageError(f"seeds must be several numbers, such as range(10), not {seeds!r}.")
+    seeds = list(itertools.islice(seeds, MOST_RUNS + 1))
+    if len(seeds) * len(labelled := _labelled(arms)) > MOST_RUNS:
+        raise UsageError(f"A sweep has at most {MOST_RUNS:,} runs. Use fewer arms or seeds.")
     numbers = [whole_number("A seed", seed, least=0) for seed in seeds]
     if not numbers or len(set(numbers)) < len(numbers):
         raise UsageError(f"seeds must be one or more different numbers, not {numbers}.")
-    prepared = {label: _prepare(label, arm) for label, arm in _labelled(arms).items()}
+    prepared = {label: _prepare(label, arm) for label, arm in labelled.items()}
     folder_names = _folder_names(list(prepared))
     return [
-        Job(
-            label=label,
-            plan=arm._replace(config=arm.config.replace({"seed": seed})),
+        replace(
+            job,
+            plan=job.plan._replace(config=job.plan.config.replace({"seed": seed})),
             device=device,
-            memory=PROCESS_BYTES + memory,
             folder=out / folder_names[label] / f"seed-{seed}",
-            gains_from_gpu=gains_from_gpu,
         )
         for seed in numbers
-        for label, (arm, memory, gains_from_gpu) in prepared.items()
+        for label, job in prepared.items()
     ]
 
 
 def digest(jobs: list[Job]) -> str:
     """The same for the same sweep, in any kernel."""
-    facts = [
-        (job.label, dict(config), parts.sources(), source and source.describe())
-        for job in jobs
-        for _, config, parts, source in [job.plan]
+    return fingerprint([(job.label, dict(job.plan.config), job.plan.code) for job in jobs])[:8]
+
+
+def preprocessing(jobs: list[Job], progress: bool) -> list[str]:
+    """What is done to the environments, once for the arms that share it."""
+    labels = defaultdict[str, list[str]](list)
+    for job in (arms := {job.label: job for job in jobs}).values():
+        if job.preprocessing and (progress or job.carries_over):
+            labels[job.preprocessing].append(repr(job.label))
+    return [
+        text if len(names) == len(arms) else f"In {', '.join(names)}:\n{indent(text, '  ')}"
+        for text, names in labels.items()
     ]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]
 
 
 def whose_code(arms: Arms, jobs: list[Job]) -> list[str]:
@@ -116,17 +145,19 @@ def _labelled(arms: Arms) -> dict[str, Mapping[str, Any]]:
     }
 
 
-def _prepare(label: str, arm: Mapping[str, Any]) -> tuple[Plan, int, bool]:
-    """An arm's plan, the bytes that its agent fills, and whether `auto` would give it a GPU."""
+def _prepare(label: str, arm: Mapping[str, Any]) -> Job:
+    """An arm, checked, as a job that still lacks its seed, device and folder."""
     try:
         if unknown := sorted(arm.keys() - set(ARM_KEYS)):
             hint = nearest(unknown[0], ARM_KEYS)
             raise UsageError(f"An arm has no '{unknown[0]}'. {hint} Settings go under 'config'.")
         if not isinstance(arm.get("preset"), str | Path):
             raise UsageError('It names no preset. Add "preset": "dqn-cartpole", say.')
-        _, config, parts, source = checked = api.prepare(**arm)
-        if "seed" in {str(key).lower() for key in arm.get("config") or {}}:
+        checked = api.prepare(**arm)
+        config, parts, source = checked.config, checked.parts, checked.source
+        if "seed" in map(standard_key, arm.get("config") or {}):
             raise UsageError("The sweep sets the seed. Give it in seeds, not in config.")
+        code = _fingerprints(checked)  # before any of that code runs, and changes its own data
         with parts.build_env(config) as env:
             spaces = env.observation_space, env.action_space
             agent = parts.build_agent(config, *spaces, torch.device("cpu"))
@@ -134,7 +165,30 @@ def _prepare(label: str, arm: Mapping[str, Any]) -> tuple[Plan, int, bool]:
             source.start(agent, config)
     except UsageError as error:
         raise UsageError(f"In the arm '{label}': {error}") from None
-    return checked, sum(agent.memory_needed().values()), agent.gains_from_gpu()
+    warn_of_idle_settings(checked, env, agent)
+    return Job(
+        label=label,
+        plan=checked._replace(code=code, chosen=frozenset(), inherited={}),  # so workers are quiet
+        device="auto",
+        memory=PROCESS_BYTES + sum(agent.memory_needed().values()),
+        folder=Path(),
+        gains_from_gpu=agent.gains_from_gpu(),
+        preprocessing=describe_preprocessing(checked, env, agent),
+        carries_over=bool(carried_over(checked, env, agent)),
+    )
+
+
+def _fingerprints(plan: Plan) -> dict[str, str]:
+    things = plan.parts.given()
+    if spec := plan.spec:
+        things["env"] = spec.entry_point, spec.kwargs, spec.max_episode_steps
+    if plan.source:
+        things["source"] = plan.source.agent.policy_state()
+    return {
+        **{role: fingerprint(thing) for role, thing in things.items()},
+        "python": "{}.{}".format(*sys.version_info),
+        "rlcourse": package_fingerprint(),
+    }
 
 
 def _folder_names(labels: list[str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import psutil
 
 from rlcourse import api
@@ -30,6 +31,8 @@ Outcomes = Generator[tuple[Job, str | None], None, None]  # each job, and why it
 
 def train(job: Job, folder: Path, *callbacks: Callback) -> None:
     """Train `job` in `folder`, from the checkpoint of an earlier attempt if that is of any use."""
+    if spec := job.plan.spec:
+        gym.registry[spec.id] = spec
     files = Folder(folder)
     if files.checkpoint.exists() and (state := load_state(files.checkpoint))["step"]:
         run = api.load(folder, device=job.device, **vars(job.plan.parts))

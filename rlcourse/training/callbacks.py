@@ -1,6 +1,8 @@
 """The callbacks that evaluate, record, save and stop a run."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +11,13 @@ import numpy as np
 
 from rlcourse.config import Config
 from rlcourse.envs import true_values
+from rlcourse.envs.normalisers import Normalisers
+from rlcourse.errors import UsageError, warn
 from rlcourse.playing.evaluation import Evaluation, evaluate, heldout_states
 from rlcourse.playing.screens import Video, Window, screens
 from rlcourse.storage.folder import Folder
-from rlcourse.storage.state import save_state
+from rlcourse.storage.state import load_state, save_state
+from rlcourse.storage.table import Table
 from rlcourse.training.loop import Callback, Training
 from rlcourse.training.metrics import check_weights
 
@@ -21,11 +26,36 @@ def is_due(count: int, every: int) -> bool:
     return every > 0 and count % every == 0
 
 
-def save_agent(training: Training, path: Path) -> None:
+def save_agent(training: Training, path: Path, **facts: Any) -> None:
     state = training.agent.policy_state()
     training.metrics.settled()
     check_weights(state, training.clock.step)  # a last update can ruin them with a finite loss
-    save_state(path, {"step": training.clock.step, "agent": state})
+    if training.player.normalisers:
+        facts["statistics"] = training.player.normalisers.state_dict()
+    save_state(path, {"step": training.clock.step, "agent": state, **facts})
+
+
+class Best:
+    """The best agent's file. It holds its own score, as the table may have been moved away."""
+
+    def __init__(self, training: Training, path: Path, table: Table, column: str) -> None:
+        self.training, self.path = training, path
+        self.score = np.nanmax([-math.inf, *table.columns.get(column, [])])
+        with suppress(UsageError):  # there is none yet, or none worth keeping
+            stored = load_state(path)
+            if "score" in stored:
+                self.score = max(self.score, stored["score"])
+            elif stored["step"] <= training.clock.step and stored["step"] not in table["step"]:
+                self.score = math.inf
+                warn(
+                    f"{table.path.name} lacks the score of {path.name}, so that agent stays the "
+                    "best. Restore the one file, or delete the other."
+                )
+
+    def offer(self, score: float) -> None:
+        if score >= self.score:  # of equals, the later
+            save_agent(self.training, self.path, score=score)
+            self.score = score
 
 
 class StopWhen(Callback):
@@ -45,12 +75,14 @@ class Evaluator(Callback):
     def __init__(self, config: Config, env: gym.Env, folder: Folder) -> None:
         self.env, self.folder, self.settings = env, folder, config.loop
         self._screens(0)  # refuses now what would fail at the first evaluation
-        count = config.loop.heldout_states
-        self.heldout = heldout_states(env, count, config.loop.seed) if count else []
+        self.normalisers, self.heldout = Normalisers(env), self._heldout_states()
         known = config.loop.eval_value_error
         self.truth = true_values(env, config.agent.gamma, config.task) if known else None
 
     def on_start(self, training: Training) -> None:
+        self.best = None
+        if self.settings.best_by == "evaluation":
+            self.best = Best(training, self.folder.best, training.tables.evaluations, "return")
         periodic = self.settings.eval_every or self.settings.eval_every_episodes
         if periodic and training.clock.step == 0:
             self._evaluate_periodic(training)
@@ -82,6 +114,10 @@ class Evaluator(Callback):
         if training.clock.step >= self.settings.eval_starts:
             self._evaluate(training)
 
+    def _heldout_states(self) -> list[Any]:
+        count = self.settings.heldout_states
+        return heldout_states(self.env, count, self.settings.seed) if count else []
+
     def _screens(self, step: int) -> list[Video | Window]:
         video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
         return screens(self.env, video, self.settings.eval_render)
@@ -89,6 +125,7 @@ class Evaluator(Callback):
     def _play(self, training: Training, **options: Any) -> Evaluation:
         settings = self.settings
         budget = settings.eval_episodes, settings.eval_steps
+        self.normalisers.freeze_at(training.player.normalisers.state_dict())
         try:
             return evaluate(
                 training.agent, self.env, training.config, settings.seed, *budget, **options
@@ -103,13 +140,13 @@ class Evaluator(Callback):
             return
         row = (result or self._play(training, screens=self._screens(step))).summary()
         if self.heldout:
-            row["heldout_q"] = float(np.mean([agent.value(state) for state in self.heldout]))
+            states = self._heldout_states() if self.normalisers else self.heldout  # as scaled now
+            row["heldout_q"] = float(np.mean([agent.value(state) for state in states]))
         if self.truth:
             errors = [agent.q_values(state) - q for state, q in zip(*self.truth, strict=True)]
             row["value_error"] = float(np.sqrt(np.mean(np.square(errors))))
-        is_best = row["return"] >= table["return"].max(initial=-np.inf)  # of equals, the later
-        if is_best and self.settings.best_by == "evaluation":
-            save_agent(training, self.folder.best)
+        if self.best:
+            self.best.offer(row["return"])
         table.append(training.stamp() | row)
 
 

@@ -20,8 +20,8 @@ def _diverged(what: str, step: int) -> DivergedError:
 
 
 def check_weights(state: Any, step: int, name: str = "agent") -> None:
-    if isinstance(state, Mapping):
-        for key, inner in state.items():
+    if isinstance(state, Mapping | list | tuple):
+        for key, inner in state.items() if isinstance(state, Mapping) else enumerate(state):
             check_weights(inner, step, f"{name}/{key}")
     elif isinstance(state, torch.Tensor | np.ndarray) and torch.as_tensor(state != state).any():
         raise _diverged(f"'{name}' became nan", step)

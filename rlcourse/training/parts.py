@@ -1,9 +1,7 @@
 """A run's settings and a learner's own code, which build its environment and agent."""
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,26 +10,36 @@ import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 from rlcourse import envs
-from rlcourse.agents import ALGORITHMS, Agent
+from rlcourse.agents import ALGORITHMS, Agent, AgentConfig
 from rlcourse.config import Config
 from rlcourse.errors import UsageError
 from rlcourse.machine import seeded
 from rlcourse.playing.seeds import derive_seed
+from rlcourse.sizes import weights_that_fit
+from rlcourse.storage.folder import Record
 from rlcourse.storage.state import WeightsWithin
 from rlcourse.training.transfer import TransferSource
 
 PART_OF_AGENT = "agent", "network", "optimizer"
 
 
-def _source(part: Any) -> Any:
-    if isinstance(part, type):  # Python cannot find the source of a class in a notebook
-        return [_source(each) for each in vars(part).values() if inspect.isfunction(each)]
-    try:
-        return inspect.getsource(part)
-    except (OSError, TypeError):
-        return repr(part)
+def _check_agent(agent: Any) -> None:
+    if not (isinstance(agent, type) and issubclass(agent, Agent)):
+        raise UsageError("agent must be a class, such as a subclass of rlcourse.agents.DQN.")
+    config = getattr(agent, "Config", None)
+    if not (isinstance(config, type) and issubclass(config, AgentConfig)):
+        raise UsageError(
+            f"{agent.__name__} needs a Config that lists its settings. In its class, add "
+            "`class Config(rlcourse.agents.AgentConfig):` with lines such as `lr: float = 0.01`."
+        )
+    if missing := sorted(agent.__abstractmethods__):
+        raise UsageError(
+            f"{agent.__name__} lacks the method {' and the method '.join(missing)}. "
+            "rlcourse.agents.Agent says what each does."
+        )
 
 
 @dataclass(frozen=True)
@@ -50,15 +58,15 @@ class Parts:
                 "Training and evaluation each need their own environment, so pass a function that "
                 "makes one: env=lambda: MyEnv()."
             )
-        if self.agent and not (isinstance(self.agent, type) and issubclass(self.agent, Agent)):
-            raise UsageError("agent must be a class, such as a subclass of rlcourse.agents.DQN.")
+        if self.agent:
+            _check_agent(self.agent)
         if not isinstance(self.rules, Mapping):
             raise UsageError('rules must be a dictionary, such as {"dqn_target": my_target}.')
-        for name, part in self._given().items():
+        for name, part in self.given().items():
             if not callable(part):
                 raise UsageError(f"{name} must be a function or a class, not {part!r}.")
 
-    def _given(self) -> dict[str, Any]:
+    def given(self) -> dict[str, Any]:
         single = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "rules"}
         given = {name: part for name, part in single.items() if part is not None}
         return given | {f"rules[{name!r}]": rule for name, rule in self.rules.items()}
@@ -66,7 +74,7 @@ class Parts:
     def names(self) -> dict[str, str]:
         return {
             role: getattr(part, "__name__", type(part).__name__)
-            for role, part in self._given().items()
+            for role, part in self.given().items()
         }
 
     def whose_code(self) -> str:
@@ -76,12 +84,13 @@ class Parts:
             return f"your {' and '.join(own)}"
         return "the package's code, and none of yours"
 
-    def sources(self) -> dict[str, Any]:
-        """Changes when one of these functions or classes is edited."""
-        return {role: _source(part) for role, part in self._given().items()}
+    def agent_class(self, config: Config) -> type[Agent]:
+        return self.agent or ALGORITHMS[config.algorithm]
 
-    def build_env(self, config: Config) -> gym.Env:
-        return envs.make(config.task, self.env)
+    def build_env(self, config: Config, stored: Record | None = None) -> gym.Env:
+        shape = stored.spaces["observation"].get("shape") if stored else None
+        for_table = self.agent_class(config).needs_states
+        return envs.make(config.task, self.env, for_table=for_table, stored_shape=shape)
 
     def build_agent(
         self,
@@ -92,17 +101,17 @@ class Parts:
         stored: Path | None = None,
     ) -> Agent:
         """`stored` is the file whose state the agent is about to be given."""
-        guard = WeightsWithin(stored) if stored and not (self.network or self.agent) else None
+        is_known = stored and not (self.network or self.agent)
+        guard = WeightsWithin(stored) if stored and is_known else weights_that_fit()
         network = self.network
         if isinstance(network, torch.nn.Module):  # train a copy, so that a rerun starts afresh
 
             def network(*_: spaces.Space) -> Any:
                 return copy.deepcopy(self.network)
 
-        agent_class = self.agent or ALGORITHMS[config.algorithm]
         rng = np.random.default_rng(derive_seed(config.loop.seed, "agent"))
-        with seeded(derive_seed(config.loop.seed, "weights"), device), guard or nullcontext():
-            return agent_class(
+        with seeded(derive_seed(config.loop.seed, "weights"), device), guard:
+            return self.agent_class(config)(
                 config.agent,
                 observation_space,
                 action_space,
@@ -121,3 +130,7 @@ class Plan(NamedTuple):
     config: Config
     parts: Parts
     source: TransferSource | None = None
+    chosen: frozenset[str] = frozenset()  # the settings that the user gave
+    inherited: Mapping[str, Any] = {}  # those of the shipped preset
+    spec: EnvSpec | None = None  # of an id that another process may not know
+    code: dict[str, str] | None = None  # a sweep's fingerprints

@@ -14,7 +14,7 @@ from rlcourse.envs.config import describe_task
 from rlcourse.errors import require_extra
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.table import STAMP
-from rlcourse.training.callbacks import is_due, save_agent
+from rlcourse.training.callbacks import Best, is_due
 from rlcourse.training.loop import Callback, Training
 
 
@@ -52,10 +52,14 @@ class Log(Callback):
         file = _LogFile(self.folder.log, encoding="utf-8")
         file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         self.logger.addHandler(file)
-        self.evaluations = len(training.tables.evaluations)
+        self.evaluations, self.best = len(training.tables.evaluations), None
+        if training.config.loop.best_by == "training":
+            self.best = Best(training, self.folder.best, training.tables.metrics, "mean_return")
         self.logger.info(
             "training %s from step %d on %s, device %s",
-            training.config.algorithm,
+            type(training.agent).__name__
+            if training.agent.is_subclassed
+            else training.config.algorithm,
             training.clock.step,
             describe_task(training.config),
             training.agent.device,
@@ -86,8 +90,8 @@ class Log(Callback):
             best = max(mean, tables.metrics.last().get("best_mean_return", -math.inf))
             row |= {"last_return": returns[-1], "mean_return": mean, "best_mean_return": best}
             row["mean_length"] = fmean(tables.episodes.columns["length"][recent])
-            if settings.best_by == "training" and mean == best:
-                save_agent(training, self.folder.best)
+            if self.best:
+                self.best.offer(mean)
         tables.metrics.append(row)
         self._line("training", row)
 

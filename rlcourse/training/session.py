@@ -5,22 +5,28 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+import gymnasium as gym
 import torch
 
+from rlcourse.agents import Agent
 from rlcourse.config import Config
-from rlcourse.errors import DivergedError, UsageError
+from rlcourse.envs.normalisers import Normalisers
+from rlcourse.envs.readers import TaskError
+from rlcourse.errors import DivergedError, UsageError, warn
 from rlcourse.files import locked
-from rlcourse.machine import build_on_device, check_memory, seeded, torch_settings
-from rlcourse.playing.player import TaskError
+from rlcourse.machine import build_on_device, seeded, torch_settings
 from rlcourse.playing.seeds import derive_seed
+from rlcourse.sizes import check_memory
 from rlcourse.speed import accelerate
 from rlcourse.stopping import StopButton
 from rlcourse.storage.folder import Folder, Record, describe_spaces
-from rlcourse.storage.state import explaining_misfit, load_state
+from rlcourse.storage.state import explaining_misfit, load_state, tensors_in
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
+from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.loop import Callback, Training, loop
 from rlcourse.training.parts import Plan
+from rlcourse.training.preprocessing import carried_over, describe_preprocessing
 from rlcourse.training.reporting import Log, TensorBoard
 
 
@@ -41,7 +47,7 @@ def run_session(
     button: StopButton,
 ) -> Training:
     """Train to the plan's budget. Whatever can be refused is refused before anything is written."""
-    preset, config, parts, source = plan
+    config, parts, source = plan.config, plan.parts, plan.source
     for callback in extra:
         if not isinstance(callback, Callback):
             raise UsageError(
@@ -50,7 +56,7 @@ def run_session(
             )
     with ExitStack() as stack:
         stack.enter_context(torch_settings(config.loop.threads))
-        env = stack.enter_context(parts.build_env(config))
+        env = stack.enter_context(parts.build_env(config, resuming))
         stored = folder.checkpoint if resuming else None
         if resuming:
             resuming.check_fits(env)
@@ -59,23 +65,26 @@ def run_session(
         agent, remark = build_on_device(build, device)
         if source:
             source.start(agent, config)
+            Normalisers(env).load_state_dict(source.statistics or {})
         check_memory(agent)
         agent.prepare_to_train()
+        _check_state(agent)
         if not config.loop.plain_update:
             accelerate(agent, undisturbed=all(callback.only_looks for callback in extra))
         record = resuming or Record(
-            preset=preset,
+            preset=plan.preset,
             config={},
             parts=parts.names(),
             spaces=describe_spaces(env),
             device=str(agent.device),
             init=source.describe() if source else None,
+            code=plan.code,
         )
 
         log, settings = Log(config, folder), config.loop
         callbacks: list[Callback] = []
         if settings.evaluates:
-            callbacks += [Evaluator(config, parts.build_env(config), folder)]
+            callbacks += [Evaluator(config, _second_env(plan, env, resuming), folder)]
         callbacks += [log, *([TensorBoard(folder)] if settings.tensorboard else [])]
         if settings.render or settings.video_every:
             callbacks += [Spectator(config, env, folder)]
@@ -83,6 +92,11 @@ def run_session(
         callbacks += [checkpoints, *extra]
         for callback in callbacks:
             stack.callback(callback.close)
+
+        warn_of_idle_settings(plan, env, agent)
+        preprocessing = describe_preprocessing(plan, env, agent)
+        if preprocessing and not resuming and (progress or carried_over(plan, env, agent)):
+            print(preprocessing, flush=True)
 
         stack.enter_context(locked(folder.path))
         if not resuming:
@@ -97,6 +111,8 @@ def run_session(
         button.on_press(training.interrupt)  # which waits for the step to end
         for callback in callbacks:
             callback.on_start(training)
+        for line in preprocessing.splitlines():
+            log.logger.debug(line)  # which reaches the file alone
         if remark:
             (log.logger.warning if progress else log.logger.info)(remark)
         if not rebuilt:
@@ -117,6 +133,32 @@ def run_session(
         for callback in callbacks:
             callback.on_end(training)
     return training
+
+
+def _second_env(plan: Plan, first: gym.Env, resuming: Record | None) -> gym.Env:
+    """For evaluation. It can be the same object only if that interrupts no game."""
+    env = plan.parts.build_env(plan.config, resuming)
+    if env.unwrapped is first.unwrapped and (plan.config.loop.eval_every or Normalisers(env)):
+        raise UsageError(
+            "env returns the same object each time, so evaluation would disturb training. Have it "
+            "build a new one: env=lambda: MyEnv()."
+        )
+    env.set_wrapper_attr("faults_reported", first.get_wrapper_attr("faults_reported"))
+    return env
+
+
+def _check_state(agent: Agent) -> None:
+    """A network that no checkpoint holds would come back untrained, without any error."""
+    if not agent.is_subclassed:
+        return
+    saved = {tensor.data_ptr() for tensor in tensors_in(agent.state_dict())}
+    for name, part in vars(agent).items():
+        weights = [*part.parameters()] if isinstance(part, torch.nn.Module) else []
+        if any(w.requires_grad for w in weights) and not saved & {w.data_ptr() for w in weights}:
+            warn(
+                f"{type(agent).__name__}.{name} is not saved, so a loaded run would lack what it "
+                "learned. List it in policy_attributes or training_parts."
+            )
 
 
 def is_finished(checkpoint: Mapping[str, Any], config: Config, evaluations: Table) -> bool:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from rlcourse.agents import DQN, Agent
 from rlcourse.config import Config
+from rlcourse.envs.normalisers import Statistics
 from rlcourse.errors import UsageError
 
 # Weights mean something only under the same layers and the same scaling of their input.
@@ -20,6 +21,7 @@ class TransferSource(NamedTuple):
     config: Config
     step: int
     new_head: bool
+    statistics: Statistics | None = None  # of the wrappers that its weights learned behind
 
     def describe(self) -> dict[str, Any]:
         """What the new run's record keeps of it."""

@@ -65,6 +65,7 @@ def test_a_failed_run_and_a_dead_process_cost_only_their_own_work(tmp_path):
         ([], {}, "something to train"),
         ("q-cliff", {"seeds": 3}, r"range\(10\)"),
         ("q-cliff", {"seeds": [1, 1]}, "different"),
+        ("q-cliff", {"seeds": range(10**12)}, "at most 100,000 runs"),
         ("q-cliff", {"workers": 0}, "from 1 up"),
         ("q-cliff", {"workers": 1, "scheduler": "x"}, "not both"),
     ],

@@ -300,7 +300,8 @@ def test_nested_state_survives_a_round_trip(tmp_path):
     [
         ("dqn-cartpole", {"hidden": [10**6, 10**6]}, "more weights than it holds"),
         ("mfec-mspacman", {"key_size": 10**8}, "more weights than it holds"),
-        ("dqn-pong", {"screen_size": 10**6}, "run.json.*recorded shape"),
+        ("dqn-pong", {"screen_size": 10**6}, "run.json.*screen_size"),
+        ("dqn-pong", {"screen_size": 999}, "run.json.*recorded shape"),
         ("dqn-cartpole", {"replay_size": 10**13}, "GB.*Lower replay_size"),
         ("dqn-cartpole", {"env": "planted:CartPole-v1"}, "There is no environment"),
     ],

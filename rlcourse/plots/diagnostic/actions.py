@@ -15,6 +15,7 @@ from rlcourse.plots.canvas import (
     ORANGE,
     RED,
     Explorer,
+    as_text,
     listed,
     new_figure,
     slider,
@@ -99,7 +100,9 @@ def lane_values(runs: Mapping[str, Run]) -> Explorer:
             bumpy.set_ydata(q[::2])
             clear.set_ydata(q[1::2])
             best.set_ydata([truth[state, 1]] * 2)
-            ax.set_title(f"{label}: RMS error {np.sqrt(np.mean((q - truth[state]) ** 2)):.3f}")
+            ax.set_title(
+                f"{as_text(label)}: RMS error {np.sqrt(np.mean((q - truth[state]) ** 2)):.3f}"
+            )
         ax.set_ylim(np.min([*rows, truth[state]]) - 0.05, np.max([*rows, truth[state]]) + 0.05)
 
     wind = slider("wind", 0.75, -1, 1, step=0.25)
@@ -136,7 +139,7 @@ def bridge_values(tables: Mapping[str, Sequence[np.ndarray]]) -> Explorer:
             for bar, height in zip(bars, [*q[rows, safe], *q[rows, 1 - safe]], strict=True):
                 bar.set_height(height)
             right = (q[rows, safe] > q[rows, 1 - safe]).sum()
-            ax.set_title(f"{label}: prefers the safe pane in {right} of {len(rows)} rows")
+            ax.set_title(f"{as_text(label)}: prefers the safe pane in {right} of {len(rows)} rows")
 
     control = slider("episodes since the success", 0, 0, count - 1)
     return Explorer(

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlcourse.agents import DRQN
 from rlcourse.errors import UsageError
-from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, listed, new_figure, slider
+from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, as_text, listed, new_figure, slider
 from rlcourse.plots.diagnostic.history import environment_of
 from rlcourse.run import Run
 
@@ -78,7 +78,9 @@ def runway_decisions(runs: Mapping[str, Run]) -> Explorer:
             edges = np.array([*decided, len(played.steps)]) * run.task.action_repeat
             steps.set_data(np.diff(edges), edges)
             dots.set_data(edges[:-1], np.zeros(len(decided)))
-            ax.set_title(f"{label}: return {played.score:.1f}, with {len(decided)} decisions")
+            ax.set_title(
+                f"{as_text(label)}: return {played.score:.1f}, with {len(decided)} decisions"
+            )
         ax.set_xlim(0, edges[-1])
 
     return Explorer(

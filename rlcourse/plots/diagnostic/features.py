@@ -11,7 +11,7 @@ from rlcourse.agents import NEC
 from rlcourse.envs.diagnostic.signs import SIGNS
 from rlcourse.errors import UsageError
 from rlcourse.networks import as_batch
-from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, listed, new_figure
+from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, as_text, listed, new_figure
 from rlcourse.plots.diagnostic.history import agents_by_step, environment_of, step_slider
 from rlcourse.plots.keys import principal_plane
 from rlcourse.run import Run
@@ -53,7 +53,9 @@ def sign_features(runs: Mapping[str, Run]) -> Explorer:
             votes = unseen @ np.linalg.lstsq(seen, np.eye(len(SIGNS))[fitted], rcond=1e-3)[0]
             shares = votes.clip(min=1e-6) ** 2
             cloud.set_offsets(shares @ corners / shares.sum(axis=1, keepdims=True))
-            ax.set_title(f"{label}\n{np.mean(votes.argmax(axis=1) == shown):.0%} named correctly")
+            ax.set_title(
+                f"{as_text(label)}\n{np.mean(votes.argmax(axis=1) == shown):.0%} named correctly"
+            )
 
     return Explorer(
         figure,

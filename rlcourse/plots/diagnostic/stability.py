@@ -6,7 +6,7 @@ import numpy as np
 
 from rlcourse.envs.diagnostic.ring_road import BENDS
 from rlcourse.playing.player import Player
-from rlcourse.plots.canvas import BLUE, GREEN, ORANGE, RED, Explorer, listed, new_figure
+from rlcourse.plots.canvas import BLUE, GREEN, ORANGE, RED, Explorer, as_text, listed, new_figure
 from rlcourse.plots.diagnostic.history import agents_by_step, environment_of, step_slider
 from rlcourse.run import Run
 
@@ -41,7 +41,9 @@ def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
         ):
             preference = preferences[agent]
             line.set_ydata(preference)
-            ax.set_title(f"{label}: correct on {np.mean(preference * truth > 0):.0%} of the ring")
+            ax.set_title(
+                f"{as_text(label)}: correct on {np.mean(preference * truth > 0):.0%} of the ring"
+            )
             earlier = run.episodes["step"][run.episodes["step"] < step]
             Player(agent, env, run.task, run.config["seed"], False).start_game(len(earlier))
             path = road.place + road.speed * np.arange(step - earlier.max(initial=0))
@@ -70,7 +72,7 @@ def baird_values(runs: Mapping[str, Run]) -> Explorer:
         bars = ax.bar(names, 0, color=BLUE, label="Q(s, go to the hub)")
         target = ax.axhline(0, color=RED, linewidth=2, label="their target, y")
         ax.axhline(true, color=GREEN, linestyle="--", linewidth=2, label="the true value")
-        ax.set(title=label, xlabel="state s", ylabel="value")
+        ax.set(title=as_text(label), xlabel="state s", ylabel="value")
         marks.append((ax, bars, target))
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 

@@ -1,0 +1,77 @@
+"""What a sweep returns: its runs by label, as one long table or as a summary."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlcourse import api
+from rlcourse.errors import UsageError, nearest
+from rlcourse.run import Run
+from rlcourse.statistics import mean_interval
+from rlcourse.storage.folder import Folder
+from rlcourse.storage.table import Tables
+
+FEW_SEEDS = 5
+
+
+class Sweep(dict[str, list[Run]]):
+    """A dictionary from each arm's label to its runs, ready for `plots`."""
+
+    def table(self, name: str = "evaluations") -> dict[str, list[Any]]:
+        """Every run's `episodes`, `evaluations` or `metrics` as one long table, for pandas.
+
+        Each row also has its `label` and `seed`, and the settings in which the arms differ.
+        """
+        if name not in Tables._fields:
+            raise UsageError(f"A run has no table '{name}'. {nearest(name, Tables._fields)}")
+        runs = [(label, run, getattr(run, name)) for label in self for run in self[label]]
+        columns = dict.fromkeys(column for *_, table in runs for column in table.columns)
+        configs = [run.config for _, run, _ in runs]
+        keys = dict.fromkeys(key for config in configs for key in config if key != "seed")
+        varied = [key for key in keys if len({repr(c[key]) for c in configs if key in c}) > 1]
+        long = defaultdict[str, list[Any]](list)
+        for (label, _, table), config in zip(runs, configs, strict=True):
+            constants = {"label": label, "seed": config["seed"]}
+            for key in varied:
+                value = config.get(key)
+                value = str(value) if isinstance(value, list | dict) else value  # so it can group
+                constants[f"{key}_setting" if key in columns else key] = value
+            for column, value in constants.items():
+                long[column] += [value] * len(table)
+            for column in columns:
+                long[column] += table[column].tolist() if column in table else [np.nan] * len(table)
+        return dict(long)
+
+    def summary(self, column: str = "return") -> str:
+        """Each arm's last evaluations: their mean, and its 95% bootstrap confidence interval."""
+        lines, counts = [], []
+        for label, runs in self.items():
+            if not (values := [run.evaluations[column][-1] for run in runs if run.evaluations]):
+                lines += [f"{label}: {'never evaluated' if runs else 'no run finished'}"]
+                continue
+            mean, low, high = mean_interval(np.array(values))
+            shown = ", ".join(f"{value:.4g}" for value in values[:20]) + ", …" * (len(values) > 20)
+            interval = f" (95% confidence interval {low:.4g} to {high:.4g})" * (len(values) > 1)
+            lines += [f"{label}: mean {mean:.4g} of {shown}{interval}"]
+            counts += [len(values)]
+        if any(1 < count < FEW_SEEDS for count in counts):
+            lines += [f"With under {FEW_SEEDS} seeds, such an interval is much too narrow."]
+        return "\n".join(lines)
+
+
+def load_sweep(folder: str | Path) -> Sweep:
+    """The curves of a sweep's finished runs, by the names of their arms' folders."""
+    root, found = Folder(folder).path, Sweep()
+    for record in sorted(root.glob("*/seed-*/run.json")):
+        if record.parent.name.removeprefix("seed-").isdecimal():
+            found.setdefault(record.parents[1].name, []).append(api.load(record.parent))
+    if not found:
+        raise UsageError(
+            f"{root} holds no finished run of a sweep, such as LABEL/seed-0. Give the sweep's "
+            "`out` folder, or open a single run with rl.load."
+        )
+    for runs in found.values():
+        runs.sort(key=lambda run: run.config["seed"])
+    return found

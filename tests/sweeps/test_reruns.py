@@ -1,0 +1,170 @@
+"""A sweep never mixes runs of different code, or labels an arm with what it did not train."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import Counter, quick
+from matplotlib.text import Text
+
+import rlcourse as rl
+from rlcourse import cli, plots
+from rlcourse.statistics import mean_interval
+from rlcourse.sweeps import jobs, local
+from rlcourse.sweeps.fingerprints import fingerprint
+
+ARM = {"preset": "dqn-cartpole", "steps": 30, "config": {"eval_episodes": 1, "eval_every": 15}}
+CELLS = """
+import enum, numpy as np, torch
+from rlcourse.agents import DQN
+BONUS, MAP, UNUSED = {"size": 1}, np.zeros(3), 5
+class Mode(enum.Enum):
+    FAST, SLOW = 1, 2
+def shaped(reward, scale=2):
+    return reward * scale + BONUS["size"] + MAP[0] + (reward in {"a", "b", "c"})
+def make(weight):
+    class Mine(DQN):
+        class Config(DQN.Config):
+            extra: int = 1
+        mode = Mode.FAST
+        @property
+        def bonus(self):
+            return [each - 1 for each in (weight, 7)]
+        def observe(self, step):
+            super().observe(step._replace(reward=shaped(step.reward)))
+    return Mine
+part = make(0.5)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_this_process(monkeypatch):
+    def run_here(jobs, workers, out):
+        for job in jobs:
+            try:
+                local.train(job, job.unfinished)
+                job.unfinished.rename(job.folder)
+                yield job, None
+            except rl.UsageError as error:
+                yield job, str(error)
+
+    monkeypatch.setattr("rlcourse.sweeps.run_locally", run_here)
+
+
+def fingerprint_of(cells):
+    exec(cells, names := {"__name__": "__main__"})
+    return fingerprint(names["part"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "noticed"),
+    [
+        ("reward * scale", "reward / scale", True),
+        ("scale=2", "scale=3", True),
+        ('"size": 1', '"size": 2', True),
+        ("np.zeros", "np.ones", True),
+        ("make(0.5)", "make(0.6)", True),
+        ("each - 1", "each - 2", True),
+        ("mode = Mode.FAST", "mode = Mode.SLOW", True),
+        ("(3), 5", "(3), 6", False),
+        ("def shaped", "# A comment\n\n\ndef shaped", False),
+    ],
+)
+def test_which_edits_change_a_fingerprint(old, new, noticed):
+    assert old in CELLS
+    assert (fingerprint_of(CELLS.replace(old, new)) != fingerprint_of(CELLS)) == noticed
+
+
+def test_a_fingerprint_is_the_same_in_another_process():
+    code = CELLS + "from rlcourse.sweeps.fingerprints import fingerprint\nprint(fingerprint(part))"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.strip() == fingerprint_of(CELLS)
+
+
+def test_changed_code_or_another_source_is_refused_and_the_same_goes_on():
+    sources = [quick(steps=30, config={"lr": lr}) for lr in (0.1, 0.2)]
+    for role, message, (first, second) in [
+        ("env", "Your env, or something", [partial(Counter, length) for length in (5, 6)]),
+        ("init", "Your Transfer source", [rl.Transfer(source) for source in sources]),
+    ]:
+        rl.sweep({role: ARM | {role: first}}, [0], "out")
+        with pytest.raises(rl.UsageError, match=f"{message}.* has changed"):
+            rl.sweep({role: ARM | {role: second}}, [0, 1], "out")
+        assert not Path("out", role, "seed-1").exists()
+        assert len(rl.sweep({role: ARM | {role: first}}, [0, 1], "out")[role]) == 2
+
+
+def test_an_edited_package_gets_a_warning_and_a_run_with_no_fingerprint_is_trusted(monkeypatch):
+    rl.train(**ARM, env=Counter, out="out/a/seed-0", progress=False)
+    rl.sweep({"a": ARM | {"env": Counter}}, [0, 1], "out")
+    monkeypatch.setattr(jobs, "package_fingerprint", lambda: "another")
+    with pytest.warns(rl.UsageWarning, match="another version of rlcourse"):
+        rl.sweep({"a": ARM | {"env": Counter}}, [0, 1], "out")
+
+
+def test_a_failed_sweep_is_kept_and_its_failed_arm_can_be_fixed():
+    broken = {"good": ARM, "bad": ARM | {"env": partial(Counter, reward=np.nan)}}
+    with pytest.raises(rl.UsageError, match=r"kept in .*stopped-sweep"):
+        rl.sweep(broken, [0])
+    (shelf,) = Path("runs").iterdir()
+    assert [*rl.load_sweep(shelf)] == ["good"]
+    assert rl.sweep(broken | {"bad": ARM | {"env": Counter}}, [0], shelf)["bad"][0].step == 30
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--vary env=Cliff,ZigZag --env Bridge", "--env would replace"),
+        ("--vary Steps=5,9 --steps 7", "--steps would replace"),
+        ("--vary lr=0.1,0.2 --vary LR=0.3", "names LR twice"),
+        (" ".join(f"--vary {key}=1,2,3,4,5,6,7,8,9" for key in "abcdefghij"), "at most 100,000"),
+    ],
+)
+def test_options_that_would_mislabel_an_arm_are_refused(options, message):
+    with pytest.raises(rl.UsageError, match=message):
+        cli.app(f"sweep q-cliff --seeds 0 --out out {options}".split(), standalone_mode=False)
+    assert not Path("out").exists()
+
+
+def test_a_sweep_as_a_summary_and_as_one_long_table(capsys):
+    arms = {"a": ARM, "b": ARM | {"config": ARM["config"] | {"hidden": [4], "lr": 0.1}}}
+    arms["a"] = ARM | {"config": ARM["config"] | {"log_every": 15, "learning_starts": 5}}
+    runs = rl.sweep(arms, [3, 1, 2], "out")
+    last = [run.evaluations["return"][-1] for run in runs["b"]]
+    line = "b: mean {:.4g} of {:g}, {:g}, {:g} (95% confidence interval {:.4g} to {:.4g})"
+    mean, *interval = mean_interval(np.array(last))
+    assert line.format(mean, *last, *interval) in capsys.readouterr().out.splitlines()
+    assert "too narrow" in runs.summary()
+
+    table = pd.DataFrame(runs.table())
+    assert len(table) == 2 * 3 * 3
+    assert table.query("label == 'b' and step == 30")["return"].tolist() == last
+    assert table.groupby("label")["hidden"].first().tolist() == ["[64, 64]", "[4]"]
+    assert {"lr", "lr_setting"} <= runs.table("metrics").keys()
+    stored = pd.DataFrame(rl.load_sweep("out").table())
+    assert stored.equals(table.sort_values(["label", "seed", "step"], ignore_index=True))
+    with pytest.raises(rl.UsageError, match="no finished run"):
+        rl.load_sweep("out/a/seed-1")
+
+
+def test_labels_are_drawn_as_they_were_typed():
+    labels = ["_base", "$a_b_c$", "from $5 to $9", "."]
+    runs = dict.fromkeys(labels, quick(config={"eval_episodes": 1}))
+    points = {label: {0: 1} for label in labels}
+    for picture in (
+        plots.curves(runs),
+        plots.curves(runs, panels=True),
+        plots.scores(runs),
+        plots.predicted_against_true(runs),
+        plots.return_against_decisions(runs),
+        plots.lines(points, "$x^y^z$", "y"),
+    ):
+        picture.save("picture.png")
+        texts = picture.figure.findobj(Text)
+        drawn = [each._preprocess_math(each.get_text()) for each in texts]
+        plain = "\n".join(text for text, is_formula in drawn if not is_formula)
+        assert all(label in plain for label in labels)

@@ -1,0 +1,171 @@
+"""No work is lost, and no agent or score is taken for another."""
+
+import gc
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import Counter, EveryStep, checkpoint, quick, same
+
+import rlcourse as rl
+from rlcourse.agents import DQN
+from rlcourse.errors import DivergedError
+from rlcourse.storage.state import load_state, save_state
+
+KEEPING = {"eval_every": 20, "eval_episodes": 1, "snapshot_every": 20, "log_every": 10}
+
+
+def test_a_temporary_run_goes_on_where_it_was_saved_and_another_is_only_copied():
+    run = quick()
+    run.save("kept")
+    run.resume(80, progress=False).save("kept")
+    run.save("copy")
+    run.resume(90, progress=False)
+    assert [rl.load(name).step for name in ("kept", "copy")] == [90, 80]
+
+
+def test_a_temporary_folder_lasts_as_long_as_any_run_in_it():
+    run = quick(config=KEEPING)
+    folder, best, first = run.folder, rl.load(run.folder, best=True), run.snapshots()[20]
+    del run
+    gc.collect()
+    assert len(best.evaluate(1).returns) == 1
+    del best
+    gc.collect()
+    assert first.agent.updates == 1
+    del first
+    gc.collect()
+    assert not folder.exists()
+
+
+@pytest.mark.parametrize("kind", [DivergedError, ZeroDivisionError])
+def test_a_run_that_fails_without_a_folder_is_kept(kind):
+    def spoil(training):
+        if training.clock.step == 30:
+            training.env.unwrapped.reward = np.nan if kind is DivergedError else 1 / 0
+
+    with pytest.raises(kind, match=r"kept.*dqn-cartpole-1"):
+        quick(env=Counter, config={"checkpoint_every": 25}, callbacks=[EveryStep(spoil)])
+    gc.collect()
+    run = rl.load("runs/dqn-cartpole-1", env=Counter, device="cpu").resume(progress=False)
+    assert same(checkpoint(run), checkpoint(quick(env=Counter)))
+
+
+def test_a_bug_before_any_checkpoint_leaves_no_folder_behind():
+    with pytest.raises(ZeroDivisionError):
+        quick(rules={"dqn_target": lambda *_: 1 / 0})
+    assert not Path("runs").exists()
+
+
+def test_an_earlier_agent_is_saved_as_itself_and_never_resumed_as_the_latest():
+    run = quick(config=KEEPING, out="run")
+    earlier = rl.load("run", snapshot=40)
+    with pytest.raises(rl.UsageError, match=r"agent of step 40.*Transfer"):
+        earlier.resume(80)
+    with pytest.raises(rl.UsageError, match="Give one of them"):
+        rl.load("run", best=True, snapshot=20)
+    copy = rl.load(earlier.save("copy"))
+    assert same(copy.agent.policy_state(), earlier.agent.policy_state())
+    assert (copy.step, copy.evaluations["step"][-1], [*copy.snapshots()]) == (40, 40, [20, 40])
+    assert len(rl.load("run").evaluations) == len(run.evaluations) == 4
+    assert rl.load("run", snapshot=60).resume(70, progress=False).step == 70
+
+
+@pytest.mark.parametrize("preset", ["mfec-glassbridge", "nec-cartpole"])
+@pytest.mark.parametrize("rule", ["episode_returns", "episodic_q"])
+def test_a_rule_cannot_put_nan_into_an_episodic_memory(preset, rule):
+    def spoiled(*arguments):
+        return getattr(rl.rules, rule)(*arguments) * (np.nan if len(steps.seen) > 25 else 1)
+
+    steps, config = EveryStep(str), {"checkpoint_every": 5, "env_options": {}}
+    with pytest.raises(DivergedError, match=rule):
+        quick(preset, 60, config, env=Counter, rules={rule: spoiled}, callbacks=[steps], out="run")
+    memories = checkpoint(rl.load("run"))["agent"]["memory"]
+    assert all(len(each["values"]) and np.isfinite(each["values"]).all() for each in memories)
+
+
+def test_nan_that_reaches_a_memory_in_another_way_is_not_saved():
+    spoil = EveryStep(lambda t: t.clock.step == 60 and t.agent.memory[1]["values"].fill(np.nan))
+    with pytest.raises(DivergedError, match="memory/1/values"):
+        quick("nec-cartpole", env=Counter, callbacks=[spoil], out="run")
+
+
+@pytest.mark.parametrize("released", [False, True])
+@pytest.mark.parametrize(("by", "table"), [("evaluation", "evaluations"), ("training", "metrics")])
+def test_the_best_agent_stays_when_its_table_is_moved_away(by, table, released, recwarn):
+    run = quick(env=Counter, config=KEEPING | {"best_by": by}, out="run")
+    best = run.folder / "best.safetensors"
+    if released:  # whose files hold no score
+        save_state(best, {key: load_state(best)[key] for key in ("step", "agent")})
+    (run.folder / f"{table}.csv").unlink()
+    rl.load("run", env=lambda: Counter(reward=0)).resume(100, progress=False)
+    assert rl.load("run", best=True).step == 60
+    assert any("stays the best" in str(each.message) for each in recwarn) == released
+
+
+def test_a_save_that_fails_says_so_and_can_be_tried_again(monkeypatch):
+    def full_disk(source, target, **_):
+        Path(target).write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    run = quick()
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfile", full_disk)
+        with pytest.raises(rl.UsageError, match=r"No space.*still in"):
+            run.save("kept")
+    assert not list(Path("kept").iterdir())
+    assert same(checkpoint(rl.load(run.save("kept"))), checkpoint(quick()))
+
+
+@pytest.mark.parametrize("litter", [".DS_Store", "._run", "Thumbs.db", "desktop.ini", ".gitkeep"])
+def test_what_a_file_browser_leaves_does_not_make_a_folder_used(litter):
+    for name in ("run", "copy"):
+        Path(name).mkdir()
+        Path(name, litter).touch()
+    assert rl.load(quick(steps=1, out="run").save("copy")).step == 1
+
+
+def test_an_optimiser_keeps_its_moments_through_a_checkpoint(tmp_path):
+    weight = torch.ones(2, requires_grad=True)
+    first, second = (torch.optim.Adam([weight]) for _ in range(2))
+    weight.sum().backward()
+    first.step()
+    save_state(tmp_path / "state", first.state_dict())
+    second.load_state_dict(load_state(tmp_path / "state"))
+    assert same(second.state[weight], first.state[weight])
+
+
+def test_state_that_would_be_lost_is_pointed_out():
+    class Curious(DQN):
+        def setup(self):
+            super().setup()
+            self.model, self.visited = torch.nn.Linear(4, 4), set()
+
+    class Careful(Curious):
+        policy_attributes = *DQN.policy_attributes, "model", "visited"
+
+    with pytest.warns(rl.UsageWarning, match="Curious.model is not saved"):
+        quick(agent=Curious)
+    with pytest.raises(rl.UsageError, match="'agent/visited' is a set"):
+        quick(agent=Careful)
+
+
+def test_deeply_nested_files_are_refused():
+    Path("deep.toml").write_text("hidden = " + "[" * 50_000 + "]" * 50_000)
+    with pytest.raises(rl.UsageError, match="too deeply"):
+        rl.train("deep.toml")
+    Path("deep.toml").write_text('base = "q-cliff"\nenv_options' + ".a" * 2_000 + " = 1")
+    with pytest.raises(rl.UsageError, match="too deeply"):
+        rl.train("deep.toml")
+    record = quick(steps=1, out="run").folder / "run.json"
+    stored = json.loads(record.read_text())
+    stored["spaces"]["observation"] = {"n": 10**12}
+    record.write_text(json.dumps(stored))
+    with pytest.raises(rl.UsageError, match="run.json"):
+        rl.load("run").evaluate()
+    record.write_text("[" * 100_000)
+    with pytest.raises(rl.UsageError, match="run.json is damaged"):
+        rl.load("run")

@@ -1,0 +1,104 @@
+"""Preprocessing, settings with no effect, and settings that are given twice."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from helpers import Counter, quick
+
+import rlcourse as rl
+from rlcourse import api, presets
+from rlcourse.config import Config
+from rlcourse.training.idle import warn_of_idle_settings
+
+
+def codes():
+    return Counter(observations=spaces.Box(0, 255, (7, 7, 3), np.uint8))
+
+
+def test_a_run_says_once_all_that_it_does(capsys):
+    run = quick(env=codes, config={"clip_rewards": True, "eval_episodes": 1}, progress=True)
+    said = capsys.readouterr().out
+    assert said == (
+        "Observations: read as 7×7 images of 3 channels (image_layout); the last 4 stacked "
+        "(history); divided by 255 (pixel_scale).\n"
+        "Rewards: clipped to their sign (clip_rewards); returns are reported without this.\n"
+    )
+    run.resume(70).evaluate()
+    assert not capsys.readouterr().out
+    assert said.splitlines()[0] in (run.folder / "train.log").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("preset", "env", "key", "carried"),
+    [
+        ("drqn-catch", "CartPole-v1", "flicker", "Catch-v0: flicker = 0.5."),
+        ("dqn-mspacman", "Breakout", "crop", "crop = [6, 44]"),
+    ],
+)
+def test_what_a_preset_carries_over_is_said_even_without_progress(
+    preset, env, key, carried, capsys
+):
+    quick(preset, 1)
+    assert not capsys.readouterr().out
+    run = quick(preset, 1, env=env)
+    assert carried in capsys.readouterr().out.splitlines()[-1]
+    quick(preset, 1, {key: run.config[key]}, env=env)
+    assert f"{key} =" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("config", "parts", "reason"),
+    [
+        ({"lr": 0.001}, {"optimizer": lambda p: torch.optim.Adam(p)}, "your own optimizer"),
+        ({"hidden": [8]}, {"network": torch.nn.Linear(4, 2)}, "your own network"),
+        ({"env_options": {"slip": 0.1}}, {"env": Counter}, "your own function"),
+        ({"history": 3}, {}, "vector_history stacks"),
+        ({"convolutions": [[8, 3, 1]]}, {}, "not images"),
+        ({"rmsprop_momentum": 0.9}, {}, "optimizer is 'adam'"),
+        ({"eval_starts": 10}, {}, "only at its end"),
+        ({"scale_by_bounds": True}, {"env": "Cliff"}, "bytes or states"),
+    ],
+)
+def test_a_setting_with_no_effect_gets_a_warning_and_the_run_goes_on(config, parts, reason):
+    with pytest.warns(rl.UsageWarning, match=f"{min(config)} = .*no effect.*{reason}") as warned:
+        assert quick(config=config, **parts).step == 60
+    assert len(warned) == 1
+
+
+def test_so_does_one_in_a_file_and_one_in_a_sweep():
+    Path("mine.toml").write_text('base = "dqn-cartpole"\nsticky_actions = 0.25\nsteps = 5')
+    for train in (rl.train, lambda file: rl.sweep(file, [0, 1], workers=1)):
+        with pytest.warns(rl.UsageWarning, match="sticky_actions = 0.25 has no effect") as warned:
+            train("mine.toml")
+        assert len(warned) == 1
+
+
+@pytest.mark.parametrize(
+    "preset", ["q-cliff", "dqn-cartpole", "drqn-catch", "nec-cartpole", "dqn-pong"]
+)
+def test_a_printed_preset_gets_no_warning(preset):
+    Path("mine.toml").write_text(Config.build(*presets.find(preset)[1]).to_toml(), "utf-8")
+    with warnings.catch_warnings(action="error"):
+        plan = api.prepare("mine.toml")
+        env = plan.parts.build_env(plan.config)
+        spaces = env.observation_space, env.action_space
+        warn_of_idle_settings(
+            plan, env, plan.parts.build_agent(plan.config, *spaces, torch.device("cpu"))
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "key", "used"),
+    [
+        ({"env": "Acrobot-v1", "config": {"env": "CartPole-v1"}}, "env", "Acrobot-v1"),
+        ({"seed": 1, "config": {"seed": 2}}, "seed", 1),
+        ({"config": {"n_step": 2, "N-step": 3}}, "n_step", 3),
+    ],
+)
+def test_a_setting_that_is_given_twice_gets_a_warning_that_says_which_is_used(options, key, used):
+    with pytest.warns(rl.UsageWarning, match=f"{key} is given twice.*as {used!r}. The latter"):
+        assert quick(steps=1, **options).config[key] == used
