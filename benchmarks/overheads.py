@@ -1,16 +1,18 @@
-"""What the live curve costs a run, and what a second core gives a sweep.
+"""What the live curve and the environment's checks cost a run, and what a second core gives.
 
-python benchmarks/overheads.py [live] [sweep]
+python benchmarks/overheads.py [live] [checks] [sweep]
 """
 
 import sys
 import time
 from statistics import median
 
+import gymnasium as gym
 import nbformat
 from nbclient import NotebookClient
 
 import rlcourse as rl
+from rlcourse.envs.checking import Checked
 
 PAIRS = 3
 # The curve is timed in a real kernel, from inside the run: two runs differ by more than it costs.
@@ -41,6 +43,27 @@ def live() -> None:
     print("The live curve's share of a run:", ", ".join(f"{share:.1%}" for share in shares))
 
 
+def checks() -> None:
+    def microseconds_a_step(env: gym.Env, steps: int) -> float:
+        env.reset(seed=0)
+        started = time.process_time()
+        for step in range(steps):
+            if any(env.step(step % 2)[2:4]):
+                env.reset()
+        return 1e6 * (time.process_time() - started) / steps
+
+    for seed in range(PAIRS):
+        started = time.process_time()
+        run = rl.train("dqn-cartpole", seed=seed, config={"eval_episodes": 0}, progress=False)
+        whole = 1e6 * (time.process_time() - started) / run.step
+        bare = gym.make("CartPole-v1", disable_env_checker=True)
+        cost = median(
+            microseconds_a_step(Checked(bare), run.step) - microseconds_a_step(bare, run.step)
+            for _ in range(5)
+        )
+        print(f"The checks take {cost:.1f} µs of a step of {whole:.0f} µs: {cost / whole:.1%}")
+
+
 def sweep() -> None:
     ratios = []
     for _ in range(PAIRS):
@@ -57,5 +80,5 @@ def sweep() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("live", "sweep"):
-        {"live": live, "sweep": sweep}[part]()
+    for part in sys.argv[1:] or ("live", "checks", "sweep"):
+        {"live": live, "checks": checks, "sweep": sweep}[part]()

@@ -164,7 +164,7 @@ class DDPG(Agent):
                 "Discrete actions use the preset 'dqn-cartpole', or choose an environment such as "
                 "Pendulum-v1."
             )
-        if max(np.abs(space.low).max(), np.abs(space.high).max()) >= LARGEST_REAL_BOUND:
+        if float(np.abs([space.low, space.high]).max()) >= LARGEST_REAL_BOUND:
             raise UsageError(
                 f"{name} keeps its actions between two bounds, but this environment's are "
                 f"unbounded: {space}. Give its action_space a finite low and high."

@@ -147,7 +147,7 @@ def test_state_that_would_be_lost_is_pointed_out():
     class Careful(Curious):
         policy_attributes = *DQN.policy_attributes, "model", "visited"
 
-    with pytest.warns(rl.UsageWarning, match="Curious.model is not saved"):
+    with pytest.warns(rl.UsageWarning, match=r"Curious\.model is not saved"):
         quick(agent=Curious)
     with pytest.raises(rl.UsageError, match="'agent/visited' is a set"):
         quick(agent=Careful)
@@ -164,8 +164,8 @@ def test_deeply_nested_files_are_refused():
     stored = json.loads(record.read_text())
     stored["spaces"]["observation"] = {"n": 10**12}
     record.write_text(json.dumps(stored))
-    with pytest.raises(rl.UsageError, match="run.json"):
+    with pytest.raises(rl.UsageError, match=r"run\.json"):
         rl.load("run").evaluate()
     record.write_text("[" * 100_000)
-    with pytest.raises(rl.UsageError, match="run.json is damaged"):
+    with pytest.raises(rl.UsageError, match=r"run\.json is damaged"):
         rl.load("run")
