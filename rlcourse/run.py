@@ -351,9 +351,7 @@ def start_run(
     try:
         return run._train(plan, callbacks, progress, resuming=None)
     except EnvError:
-        if run._folder is folder and not (
-            folder.latest_step() or Tables.open(folder.path).episodes
-        ):
+        if not (folder.latest_step() or Tables.open(folder.path).episodes):
             folder.clear()  # nothing was learned, and the same call will follow the fix
         raise
 

@@ -116,7 +116,7 @@ def _of_function(function: FunctionType) -> Iterator[Any]:
         with suppress(ValueError):  # not assigned yet
             yield cell.cell_contents
     attributes = sorted({step.argval for step in steps if step.opcode in dis.hasname})
-    for name in sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"}):
+    for name in sorted({s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_NAME")}):
         yield (named := function.__globals__.get(name))
         if isinstance(named, ModuleType) and _is_learners(named.__name__):
             yield [vars(named)[each] for each in attributes if each in vars(named)]

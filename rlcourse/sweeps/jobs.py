@@ -15,9 +15,10 @@ import torch
 
 from rlcourse import api
 from rlcourse.errors import UsageError, nearest
-from rlcourse.settings import standard_key, whole_number
+from rlcourse.settings import whole_number
 from rlcourse.storage.folder import Folder
 from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
+from rlcourse.training.arguments import merge_changes
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.parts import PART_OF_AGENT, Plan
 from rlcourse.training.preprocessing import carried_over, describe_preprocessing
@@ -153,10 +154,13 @@ def _prepare(label: str, arm: Mapping[str, Any]) -> Job:
             raise UsageError(f"An arm has no '{unknown[0]}'. {hint} Settings go under 'config'.")
         if not isinstance(arm.get("preset"), str | Path):
             raise UsageError('It names no preset. Add "preset": "dqn-cartpole", say.')
-        checked = api.prepare(**arm)
-        config, parts, source = checked.config, checked.parts, checked.source
-        if "seed" in map(standard_key, arm.get("config") or {}):
+        changes = merge_changes(arm.get("config"))
+        if "seed" in changes:
             raise UsageError("The sweep sets the seed. Give it in seeds, not in config.")
+        if arm.get("env") and changes.get("env", arm["env"]) != arm["env"]:
+            raise UsageError(f"Its env would replace its config's, {changes['env']}. Give one.")
+        checked = api.prepare(**{**arm, "config": changes})
+        config, parts, source = checked.config, checked.parts, checked.source
         code = _fingerprints(checked)  # before any of that code runs, and changes its own data
         with parts.build_env(config) as env:
             spaces = env.observation_space, env.action_space

@@ -25,7 +25,8 @@ def idle_settings(plan: Plan, env: gym.Env, agent: Agent) -> dict[str, str]:
 def warn_of_idle_settings(plan: Plan, env: gym.Env, agent: Agent) -> None:
     config, idle = plan.config, idle_settings(plan, env, agent)
     for key in sorted(plan.chosen & idle.keys()):
-        if config[key] and config[key] != "auto" and (key, config[key]) != ("history", 1):  # those ask for nothing
+        asks_for_nothing = config[key] == "auto" or (key, config[key]) == ("history", 1)
+        if config[key] and not asks_for_nothing:
             warn(f"{key} = {config[key]!r} has no effect, as {idle[key]}. Remove it.")
 
 

@@ -60,6 +60,7 @@ def test_a_failed_run_and_a_dead_process_cost_only_their_own_work(tmp_path):
         ({"a": {"config": {}}}, {}, "no preset"),
         ({"a": {"preset": "dqn-cartpole", "env": "Pendulum-v1"}}, {}, "Discrete actions"),
         ({"a": {"preset": "q-cliff", "config": {"seed": 1}}}, {}, "in seeds"),
+        ({"a": {"preset": "q-cliff", "env": "Bridge", "config": {"env": "Cliff"}}}, {}, "Give one"),
         ({"a b": "q-cliff", "A/b": "q-cliff"}, {}, "share a folder"),
         ([ARM], {}, "a label"),
         ([], {}, "something to train"),
