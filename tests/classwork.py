@@ -9,6 +9,7 @@ import nbformat
 from rlcourse.grading import cells
 
 MASTERS = Path(__file__).parents[1] / "notebooks" / "assignments"
+OLD_MASTERS = Path(__file__).parent / "stored_marks" / "masters"  # those of bf7ce02
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.M | re.S)
 
 

@@ -28,4 +28,4 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(item.path.stem))  # its cells share a kernel
         if item.path.parent.name == "assignments" and "assert " not in item.cell.source:
             # An assignment's experiment checks no score, so further seeds would only repeat it.
-            item.cell.source = re.sub(r"range\(100, \d+\)", "[100]", item.cell.source)
+            item.cell.source = re.sub(r"(own_seeds\(.*), \d+\)", r"\1, 1)", item.cell.source)

@@ -1,7 +1,9 @@
 """Every assignment, graded as a teacher would."""
 
+import re
+from importlib import import_module
+
 import pytest
-from answers import MISTAKES, OTHER
 from classwork import MASTERS, as_bytes, edited, solved
 
 from rlcourse.grading import cells, marking
@@ -29,17 +31,18 @@ class SameProcess:
 
 @pytest.mark.parametrize("path", sorted(MASTERS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_right_answers_earn_every_mark_and_mistakes_only_lose_theirs(path, tmp_path, monkeypatch):
-    master, mistakes = Master(path), MISTAKES[path.stem]
+    master, answers = Master(path), import_module(f"assignment_answers.{path.stem}")
     points = {n: cells.points_of(c) for n, c in master.questions.items() if cells.is_test(c)}
-    assert len(OTHER[path.stem]) == len(points)
-    assert {lost for *_, lost in mistakes} == points.keys()
+    coded = {cells.name_of(c) for c in master.cells if cells.is_answer(c) and c.cell_type == "code"}
+    assert answers.OTHER.keys() == coded - {"student"}
+    assert {lost for mistake in answers.MISTAKES for lost in mistake[3:]} == points.keys()
     students = {
         "master": (master.cells, set()),
         "blank": (master.released, set(points)),
-        "other": (solved(master, **OTHER[path.stem]), set()),
+        "other": (solved(master, **answers.OTHER), set()),
     }
-    for number, (*change, lost) in enumerate(mistakes):
-        students[f"mistake{number}"] = edited(solved(master), *change), {lost}
+    for number, (name, old, new, *lost) in enumerate(answers.MISTAKES):
+        students[f"mistake{number}"] = edited(solved(master), name, old, new), set(lost)
     (tmp_path / "in").mkdir()
     for student, (notebook, _) in students.items():
         (tmp_path / "in" / f"{student}.ipynb").write_bytes(as_bytes(notebook))
@@ -53,4 +56,5 @@ def test_right_answers_earn_every_mark_and_mistakes_only_lose_theirs(path, tmp_p
         student: {name: 0 if name in lost else worth for name, worth in points.items()}
         for student, (_, lost) in students.items()
     }
-    assert not any(row["notes"] for row in rows if row["id"] != "master")
+    notes = {note for row in rows if row["id"] != "master" for note in row["notes"].split("; ")}
+    assert all(re.match("$|the experiment|.* is the same as", note) for note in notes), notes

@@ -8,7 +8,7 @@ import sys
 import zipfile
 
 import psutil
-from classwork import MASTERS, as_bytes, edited, named, solved
+from classwork import OLD_MASTERS, as_bytes, edited, named, solved
 from nbformat.v4 import new_code_cell
 
 from rlcourse.grading import cells
@@ -70,7 +70,11 @@ def made_up_class(master):
         "Rae Absent": ([], None, "no submission"),
         "Sam Pdf": ({"a1.pdf": b"%PDF-1.7"}, None, "no notebook"),
         "Tia Empty": ([b""], None, "it is empty"),
-        "Uma Other": ([(MASTERS / "a4_td3.ipynb").read_bytes()], None, "not the assignment"),
+        "Uma Other": (
+            [(OLD_MASTERS / "a4_td3.ipynb").read_bytes()],
+            None,
+            "not the assignment",
+        ),
         "Vic Syntax": ([first_answer("return (")], FULL - 2, "chances raised SyntaxError"),
         "Wes Input": ([first_answer("input()")], FULL - 2, "to mark"),
         "Xia Stripped": ([changed(strip_metadata)], FULL, "to mark"),
@@ -86,7 +90,7 @@ def made_up_class(master):
 
 
 def test_a_class_of_thirty_in_one_go(tmp_path):
-    path = MASTERS / "a1_replay.ipynb"
+    path = OLD_MASTERS / "a1_replay.ipynb"
     students, roster = made_up_class(Master(path)), ["Class list;;", "", "IDENTIFIER;Full Name"]
     assert len(students) == 30
     with zipfile.ZipFile("moodle.zip", "w") as export:
