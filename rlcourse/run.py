@@ -15,11 +15,12 @@ import torch
 from rlcourse import envs, notebook
 from rlcourse.agents import Agent
 from rlcourse.config import NEWER_KEYS, Config
+from rlcourse.envs.checking import raised_by_env
 from rlcourse.envs.config import describe_task
 from rlcourse.envs.names import import_named
 from rlcourse.envs.normalisers import Normalisers, Statistics
 from rlcourse.envs.readers import EnvError
-from rlcourse.errors import DivergedError, UsageError
+from rlcourse.errors import DivergedError, UsageError, warn
 from rlcourse.frontends import Frontend
 from rlcourse.machine import build_on_device, check_device, torch_settings
 from rlcourse.playing import evaluation
@@ -192,6 +193,9 @@ class Run:
         budget = {"steps": steps, "episodes": episodes}
         config = config.replace({key: value for key, value in budget.items() if value is not None})
         plan = Plan(self.preset, config, self._parts)
+        for role, name in self._parts.names().items():
+            if name != (before := self._record.parts[role]):
+                warn(f"This run was trained with the {role} {before}, and goes on with {name}.")
         if self._parts.names().keys() - {"env"}:
             self._frontend.say_whose_code(f"Going on with {self._parts.whose_code()}.", progress)
         try:
@@ -350,8 +354,9 @@ def start_run(
     folder.check_unused()
     try:
         return run._train(plan, callbacks, progress, resuming=None)
-    except EnvError:
-        if not (folder.latest_step() or Tables.open(folder.path).episodes):
+    except Exception as error:
+        is_fault = isinstance(error, EnvError) or raised_by_env(error)
+        if is_fault and not (folder.latest_step() or Tables.open(folder.path).episodes):
             folder.clear()  # nothing was learned, and the same call will follow the fix
         raise
 

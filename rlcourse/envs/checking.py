@@ -26,6 +26,7 @@ STEP = "return observation, reward, terminated, truncated, info"
 OLD_API = re.compile("keyword argument '(seed|options)'|values to unpack|unpack non-iterable")
 # Bounds are checked on every early step, and then at a prime interval, which no episode keeps to.
 EARLY_STEPS, BOUNDS_EVERY = 1_000, 97
+LONG_EPISODE = 20_000
 
 
 def check_env(env: Any) -> None:
@@ -54,14 +55,17 @@ def check_env(env: Any) -> None:
 class Checked(gym.Wrapper):
     """Only copies pass through, in either direction. A Box comes out as bytes or as float32."""
 
-    def __init__(self, env: gym.Env) -> None:
+    def __init__(self, env: gym.Env, has_limit: bool = False) -> None:
         super().__init__(env)
+        self.has_limit, self.too_long_at = has_limit, 0
         self.declared, self.steps, self.faults_reported = env.observation_space, 0, set[str]()
         self.observation_space, self.read = reader(self.declared)
         if self.observation_space.dtype != self.declared.dtype:
             self.rlcourse_change = f"cast from {self.declared.dtype} to float32"
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        generator = self.unwrapped._np_random  # None, until it is seeded or drawn from
+        self.too_long_at = 0 if self.has_limit else self.steps + LONG_EPISODE
         try:
             result = self.env.reset(seed=seed, options=options)
             if isinstance(result, np.ndarray | Mapping):  # two numbers would pass for the pair
@@ -70,6 +74,8 @@ class Checked(gym.Wrapper):
         except (TypeError, ValueError) as error:
             _explain(error, "reset", RESET)
             raise
+        if seed is not None and generator and generator is self.unwrapped._np_random:
+            self._warn("seed", "ignores its seed. Begin its reset with super().reset(seed=seed)")
         return self._observation(observation), self._info(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
@@ -87,6 +93,9 @@ class Checked(gym.Wrapper):
         if not math.isfinite(reward):
             raise TaskError(f"The environment's reward became {reward}")
         self.steps += 1
+        if self.steps == self.too_long_at:
+            advice = "If its episodes never end, set max_episode_steps"
+            self._warn("endless", f"is {LONG_EPISODE:,} steps into one episode. {advice}")
         return self._observation(observation), reward, terminated, truncated, self._info(info)
 
     def render(self) -> Any:
@@ -122,6 +131,13 @@ class Checked(gym.Wrapper):
         if kind not in self.faults_reported:
             self.faults_reported.add(kind)
             warn(f"The environment {fault}.")
+
+
+def raised_by_env(error: Exception) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(
+        frame.f_code in (Checked.step.__code__, Checked.reset.__code__) for frame, _ in frames
+    )
 
 
 def _one_number(name: str, value: Any) -> float:

@@ -48,7 +48,7 @@ def make(
     check_env(env)
     check_observations(env.observation_space)
     keep_raw_score(env)
-    env = Checked(env)
+    env = Checked(env, has_limit=config.is_atari or bool(config.max_episode_steps))
     if config.max_episode_steps:
         env = wrappers.TimeLimit(env, config.max_episode_steps)
     if config.action_repeat > 1:

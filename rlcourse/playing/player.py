@@ -35,8 +35,8 @@ class Player:
             carry = self.decision.carry
             self.decision, self.held = self.agent.act(observation, carry, self.rng, self.explore), 0
             self.decisions += 1
-        self.last_held = self.held = self.held + 1
         reward, terminated, truncated, info = self._apply(self.decision.action)
+        self.last_held = self.held = self.held + 1
         if self.task.clip_rewards:
             reward = float(np.sign(reward))
         if self.task.terminal_on_life_loss and info.get("life_lost"):

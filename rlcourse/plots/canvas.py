@@ -106,6 +106,7 @@ class Picture:
         return f"<{self.description}>"
 
     def save(self, path: str | Path) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_bytes(self._repr_png_())
 
 

@@ -67,6 +67,8 @@ def draw_seeds(
         ax.plot(*lines[0], color=colour, label=label)
         return
     grid = np.linspace(min(xs[0] for xs, _ in lines), max(xs[-1] for xs, _ in lines), 200)
+    if len(measured := np.unique(np.concatenate([xs for xs, _ in lines]))) < len(grid):
+        grid = measured  # between evaluations, a median of straight lines would invent peaks
     values = np.array([np.interp(grid, xs, ys) for xs, ys in lines])
     if each_seed:
         for line in lines:

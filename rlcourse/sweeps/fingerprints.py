@@ -22,6 +22,8 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from rlcourse.errors import warn
+
 PACKAGE = Path(__file__).parents[1]
 LIBRARIES = (
     str(PACKAGE),
@@ -30,10 +32,27 @@ LIBRARIES = (
     site.getusersitepackages(),
 )
 PLAIN = type(None), bool, int, float, complex, str, bytes, range, np.generic, PurePath
+_first_seen: dict[str, tuple[Any, bytes]] = {}  # by module: its spec, and what its file held
 
 
 def fingerprint(thing: Any) -> str:
-    return hashlib.sha256(repr(_outline(thing, {})).encode()).hexdigest()[:16]
+    outline = _outline(thing, seen := dict[int, Any]())
+    code = (each for each in seen.values() if isinstance(each, FunctionType | type))
+    edits = [*filter(None, map(_edit_since_import, sorted({str(c.__module__) for c in code})))]
+    return hashlib.sha256(repr([outline, edits] if edits else outline).encode()).hexdigest()[:16]
+
+
+def _edit_since_import(module_name: str) -> bytes:
+    """A sweep's processes import a file anew, while this one keeps what it read before."""
+    spec = getattr(sys.modules.get(module_name), "__spec__", None)
+    if not (spec and _is_learners(module_name) and (file := Path(spec.origin or "")).is_file()):
+        return b""
+    if _first_seen.get(module_name, [None])[0] is not spec:  # a reload makes a new one
+        _first_seen[module_name] = spec, file.read_bytes()
+    if (now := file.read_bytes()) == _first_seen[module_name][1]:
+        return b""
+    warn(f"{file} has changed since it was imported. Restart the kernel, so that all runs use it.")
+    return now
 
 
 @cache

@@ -72,7 +72,10 @@ class Job:
             what = (
                 "Transfer source" if own[0] == "source" else f"{own[0]}, or something that it uses,"
             )
-            raise UsageError(f"Your {what} has changed since {folder.path} was trained. {advice}")
+            raise UsageError(
+                f"Your {what} has changed since {folder.path} was trained. {advice} "
+                "If it only keeps a count or a log in a global or its class, restart the kernel."
+            )
         versions = " and ".join(changed)
         return versions and f"This sweep mixes in runs that another version of {versions} trained."
 

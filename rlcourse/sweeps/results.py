@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlcourse import api
-from rlcourse.errors import UsageError, nearest
+from rlcourse.errors import UsageError, nearest, warn
 from rlcourse.run import Run
 from rlcourse.statistics import mean_interval
 from rlcourse.storage.folder import Folder
@@ -74,4 +74,21 @@ def load_sweep(folder: str | Path) -> Sweep:
         )
     for runs in found.values():
         runs.sort(key=lambda run: run.config["seed"])
+        _warn_if_mixed(runs)
     return found
+
+
+def _warn_if_mixed(runs: list[Run]) -> None:
+    """Sweeps of different seeds can share a folder, and neither then sees the other's runs."""
+    first, *others = (
+        {**run.config, **{f"{role} code": code for role, code in (run._record.code or {}).items()}}
+        for run in runs
+    )
+    for run, facts in zip(runs[1:], others, strict=True):
+        shared = sorted(first.keys() & facts.keys() - {"seed"})
+        if keys := [key for key in shared if first[key] != facts[key]]:
+            warn(
+                f"{runs[0].folder} and {run.folder.name} differ in their {', '.join(keys)}, so "
+                "they are not seeds of one experiment. Move one of them to another arm's folder."
+            )
+            return

@@ -94,7 +94,7 @@ def _of_actions(task: TaskConfig) -> Iterator[str]:
 
 def _of_episodes(task: TaskConfig) -> Iterator[str]:
     if task.max_episode_steps:
-        yield f"cut after {task.max_episode_steps:,} steps (max_episode_steps)"
+        yield f"at most {task.max_episode_steps:,} steps long (max_episode_steps)"
     if task.is_atari and task.noop_max:
         yield f"start with up to {task.noop_max} no-ops (noop_max)"
     if task.is_atari and task.fire_reset:

@@ -10,6 +10,7 @@ import torch
 
 from rlcourse.agents import Agent
 from rlcourse.config import Config
+from rlcourse.envs.checking import EARLY_STEPS, raised_by_env
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.envs.readers import TaskError
 from rlcourse.errors import DivergedError, UsageError, warn
@@ -128,6 +129,14 @@ def run_session(
                 "environment: a division by zero, or unstable physics. The last checkpoint is "
                 "unharmed."
             ) from None
+        except Exception as error:
+            # The agent is between two updates then. A sweep's run starts afresh after the fix.
+            if raised_by_env(error) and training.clock.step >= EARLY_STEPS and not record.code:
+                checkpoints.save(training)
+                error.add_note(
+                    f"The run was saved at step {training.clock.step:,}, and can resume."
+                )
+            raise
         with button.saving():
             checkpoints.save(training)  # before the last evaluation, which can be long
         for callback in callbacks:

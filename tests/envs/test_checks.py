@@ -329,3 +329,22 @@ def test_an_evaluation_keeps_the_memory_of_drqn_over_a_lost_life_and_training_do
     assert np.allclose(
         episode.steps[-1].decision.carry, run.agent.remember(episode.observations)[1], atol=1e-6
     )
+
+
+def test_an_environment_that_never_seeds_its_generator_gets_one_warning():
+    class Unseeded(Counter):
+        def reset(self, *, seed=None, options=None):
+            return super().reset()
+
+    with pytest.warns(rl.UsageWarning, match=r"super\(\).reset\(seed=seed\)") as warned:
+        quick(env=Unseeded)
+    assert len(warned) == 1
+
+
+def test_so_does_one_that_never_ends(monkeypatch):
+    monkeypatch.setattr("rlcourse.envs.checking.LONG_EPISODE", 20)
+    with pytest.warns(rl.UsageWarning, match="set max_episode_steps") as warned:
+        quick(env=Counter)
+        quick(env=lambda: Counter(-1), config={"max_episode_steps": 30})
+        quick(env=lambda: Counter(-1))
+    assert len(warned) == 1

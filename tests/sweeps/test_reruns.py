@@ -168,3 +168,33 @@ def test_labels_are_drawn_as_they_were_typed():
         drawn = [each._preprocess_math(each.get_text()) for each in texts]
         plain = "\n".join(text for text, is_formula in drawn if not is_formula)
         assert all(label in plain for label in labels)
+
+
+def test_a_file_that_is_edited_under_a_running_kernel_is_noticed(monkeypatch):
+    source = "from helpers import Counter\ndef make():\n    return Counter(5)\n"
+    Path("edited.py").write_text(source)
+    monkeypatch.syspath_prepend(Path.cwd())
+    arms = {"a": ARM | {"env": __import__("edited").make}}
+    rl.sweep(arms, [0], "out")
+    Path("edited.py").write_text(source.replace("5", "50"))
+    with pytest.warns(match="Restart the kernel"), pytest.raises(rl.UsageError, match="changed"):
+        rl.sweep(arms, [0, 1], "out")
+    Path("edited.py").write_text(source)
+    assert len(rl.sweep(arms, [0, 1], "out")["a"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "named"), [({"steps": 31}, "steps"), ({"env": partial(Counter, 6)}, "env code")]
+)
+def test_an_arm_whose_seeds_differ_in_more_is_loaded_with_a_warning(change, named):
+    arm = ARM | {"env": partial(Counter, 5)}
+    rl.sweep({"a": arm}, [0], "out")
+    rl.sweep({"a": arm | change}, [1], "out")
+    with pytest.warns(rl.UsageWarning, match=f"differ in their {named},"):
+        assert len(rl.load_sweep("out")["a"]) == 2
+
+
+def test_a_median_of_evaluations_has_corners_only_where_they_were_made():
+    picture = plots.curves(rl.sweep({"a": ARM}, [0, 1, 2]), table="evaluations")
+    assert picture.figure.axes[0].lines[0].get_xdata().tolist() == [0, 15, 30]
+    picture.save("new/folder/curves.png")

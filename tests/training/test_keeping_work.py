@@ -169,3 +169,29 @@ def test_deeply_nested_files_are_refused():
     record.write_text("[" * 100_000)
     with pytest.raises(rl.UsageError, match=r"run\.json is damaged"):
         rl.load("run")
+
+
+class Breaks(Counter):
+    after, taken = 1_234, 0
+
+    def step(self, action):
+        self.taken += 1
+        if self.taken > self.after:
+            raise KeyError("a bug of the learner's")
+        return super().step(action)
+
+
+def test_an_error_in_the_environment_loses_no_step():
+    config = {"learning_starts": 1_200}
+    with pytest.raises(KeyError, match="saved at step 1,234"):
+        quick(steps=1_250, config=config, env=Breaks, out="run")
+    with pytest.warns(rl.UsageWarning, match="the env Breaks, and goes on with Counter"):
+        resumed = rl.load("run", env=Counter).resume(progress=False)
+    assert same(checkpoint(resumed), checkpoint(quick(steps=1_250, config=config, env=Counter)))
+
+
+def test_one_at_the_first_step_leaves_the_folder_free(monkeypatch):
+    monkeypatch.setattr(Breaks, "after", 0)
+    with pytest.raises(KeyError):
+        quick(env=Breaks, out="run")
+    assert quick(env=Counter, out="run").step == 60
