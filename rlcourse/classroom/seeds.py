@@ -1,12 +1,9 @@
 """Seeds for an assignment's experiment, so that no two students have the same results."""
 
 import hashlib
-import re
 
 from rlcourse.errors import UsageError
 from rlcourse.settings import whole_number
-
-PRINTED = re.compile(r"^The seeds of .* start at (\d+)\.$", re.M)  # the grader looks for it
 
 
 def own_seeds(student: str | int, count: int) -> range:
@@ -16,5 +13,5 @@ def own_seeds(student: str | int, count: int) -> range:
         raise UsageError(f"Give your student id or email address as text, and not {student!r}.")
     digest = hashlib.sha256(text.casefold().encode()).digest()
     first = 1000 + 100 * (int.from_bytes(digest, "big") % 10**7)  # clear of the course's own
-    print(f"The seeds of {text} start at {first}.")
+    print(f"The seeds of {text} start at {first}.")  # the grader looks for this line
     return range(first, first + count)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from rlcourse import doctor
 from rlcourse.cli.options import resumable
+from rlcourse.errors import UsageError
 from rlcourse.first_cell import name_source
 from rlcourse.lab import copy_lessons, open_lab
 
@@ -50,11 +51,25 @@ def source(
 def release(
     masters: Annotated[list[Path], Argument(metavar="MASTER...", help="Notebooks, or folders.")],
     out: Annotated[Path, Option(help="A folder, or a name that ends in .zip.")],
+    gradescope: Annotated[
+        bool, Option("--gradescope", help="Write an autograder for one master, not for students.")
+    ] = False,
+    seconds: Seconds = 30,
+    memory: Memory = 2,
 ) -> None:
     """Write assignments for students, without solutions, hidden tests or outputs."""
     from rlcourse.grading.release import release
 
-    print(f"Wrote {', '.join(release(masters, out))} to {out}")
+    if not gradescope:
+        print(f"Wrote {', '.join(release(masters, out))} to {out}")
+        return
+    from rlcourse.grading.kernel import Limits
+    from rlcourse.grading.sites.gradescope import bundle
+
+    if masters[1:] or masters[0].is_dir():
+        raise UsageError("An autograder is for one assignment. Give one master.")
+    bundle(masters[0], out, Limits(seconds, memory))
+    print(f"Wrote {out}, for Gradescope's 'Configure Autograder'. It holds the solutions.")
 
 
 def check(notebook: Path, seconds: Seconds = 30, memory: Memory = 2) -> None:
@@ -67,27 +82,54 @@ def check(notebook: Path, seconds: Seconds = 30, memory: Memory = 2) -> None:
 
 def grade(
     master: Path,
-    submissions: Annotated[Path, Argument(help="A folder, or a zip from Canvas or Moodle.")],
+    submissions: Annotated[Path, Argument(help="A folder, or a site's zip.")],
     out: Annotated[Path, Option(help="The folder for this assignment's marks.")],
-    roster: Annotated[Path | None, Option(help="A CSV file with ids and names.")] = None,
+    roster: Annotated[
+        Path | None, Option(help="A CSV file with ids and names, or Canvas's or Moodle's export.")
+    ] = None,
     student: Annotated[
         list[str] | None, Option(metavar="ID", help="Grade only this one, again; repeatable.")
     ] = None,
     seconds: Seconds = 30,
     memory: Memory = 2,
     workers: Annotated[int | None, Option(min=1, help="Notebooks to run at once.")] = None,
+    groups: Annotated[
+        Path | None, Option(help="A CSV file of students and groups, if the roster has no groups.")
+    ] = None,
+    column: Annotated[str | None, Option(help="The assignment's title in Canvas.")] = None,
+    late_penalty: Annotated[
+        float, Option(metavar="PERCENT", help="Of the assignment's marks, for each day begun.")
+    ] = 0,
+    extensions: Annotated[
+        Path | None, Option(help="A CSV file with the columns student and days.")
+    ] = None,
 ) -> None:
     """Grade what is new or changed, and write grades.csv and feedback. Runs students' code."""
     from rlcourse.grading import batch, kernel
 
     limits = kernel.Limits(seconds, memory)
     with resumable():
-        rows = batch.grade(master, submissions, out, roster, student or (), limits, workers)
+        rows = batch.grade(
+            *(master, submissions, out, roster, student or (), limits, workers),
+            groups_path=groups,
+            column=column,
+            late_penalty=late_penalty,
+            extensions_path=extensions,
+        )
     for row in rows:
         if row["status"] not in ("complete", "to mark"):
             print(f"{row['name']}: {row['status']}")
     print(f"Wrote {len(rows)} rows to {out / 'grades.csv'}, and feedback to {out / 'feedback'}")
-    if waiting := sum(row["status"].startswith("to mark") for row in rows):
+    late = sum(bool(row["late"]) for row in rows)
+    alike = sum(" is the same as " in row["notes"] for row in rows)
+    if late or alike:
+        print(f"Of those, {late} are late, and {alike} have an answer or seeds in common.")
+    if roster and (doubtful := sum("unmatched: " in row["status"] for row in rows)):
+        print(
+            f"{doubtful} submissions have no certain owner. In {out / 'matches.csv'}, write each "
+            "one's student, or nobody, and run this command again."
+        )
+    if waiting := len({row["feedback"] for row in rows if row["status"].startswith("to mark")}):
         print(
             f"{waiting} written answers are unmarked. Run `jupyter lab` in {out}, mark them under "
             "Nbgrader > Formgrader > Manual Grading, and run this command again."

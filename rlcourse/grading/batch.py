@@ -1,11 +1,9 @@
 """Grades a class. Whatever one submission does, the rest go on."""
 
-import copy
 import hashlib
 import os
-import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from pathlib import Path
@@ -16,14 +14,20 @@ from tqdm import tqdm
 from rlcourse.errors import UsageError, nearest
 from rlcourse.files import locked
 from rlcourse.grading import cells
-from rlcourse.grading.book import GradingFolder, Result, key_of
+from rlcourse.grading.attempt import grade_one, prove
+from rlcourse.grading.book import GradingFolder, Result, explaining_failures, key_of, read_results
+from rlcourse.grading.decisions import ask_about, read_decisions
+from rlcourse.grading.entries import make_entries
 from rlcourse.grading.kernel import USUAL_LIMITS, Limits
-from rlcourse.grading.marking import mark
-from rlcourse.grading.merging import merge
+from rlcourse.grading.lateness import LatePolicy, read_extensions
+from rlcourse.grading.matching import Match, match, match_all
 from rlcourse.grading.release import Master
 from rlcourse.grading.reports import write_reports
-from rlcourse.grading.roster import Student, find, read_roster
+from rlcourse.grading.roster import Student, read_roster, with_groups
 from rlcourse.grading.submissions import Submission, collect
+from rlcourse.grading.upload import Upload
+
+OLDER = "an older upload was passed over (--student grades it anyway)"
 
 
 def grade(
@@ -34,67 +38,100 @@ def grade(
     students: Sequence[str] = (),
     limits: Limits = USUAL_LIMITS,
     workers: int | None = None,
+    *,
+    groups_path: Path | None = None,
+    column: str | None = None,
+    late_penalty: float = 0,
+    extensions_path: Path | None = None,
 ) -> list[dict[str, str]]:
     """Grade what is new or changed, or else just `students`. Returns the rows of grades.csv."""
-    master, roster = Master(master_path), read_roster(roster_path) if roster_path else []
+    master, folder = Master(master_path), out.expanduser().absolute()
     if not any(map(cells.is_test, master.cells)):
         raise UsageError(f"{master_path} has no test cell, so there is nothing to grade. Add one.")
     if out.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"{out} lies among the submissions. Choose a folder outside {source}.")
-    submissions = _by_student(collect(source, master.name), roster, out)
-    chosen = [_named(name, submissions, roster) for name in students]
-    folder = out.expanduser().absolute()
-    with locked(folder), closing(GradingFolder(folder, master)) as book:
-        before = book.results()
-        known = {result.digest for result in before.values()}
-        digests = {each.id: _digest(each, master, limits) for each in chosen or submissions}
-        if due := chosen or [each for each in submissions if digests[each.id] not in known]:
-            _prove(master, limits)
-        cancelled = threading.Event()
-        pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, 4))
-        try:
-            futures = [pool.submit(_grade_one, each, master, limits, cancelled) for each in due]
-            for future in tqdm(as_completed(futures), "Grading", len(due), disable=not due):
-                result, notebook = future.result()
-                result.digest = digests[result.id] if "grader failed" not in result.problem else ""
-                _keep(book, result, notebook, before.get(result.key))
-        finally:
-            cancelled.set()
-            pool.shutdown(cancel_futures=True)
-        return write_reports(book, roster)
+    if (groups_path or extensions_path) and not roster_path:
+        raise UsageError("--groups and --extensions name students of a roster. Give --roster too.")
+    if not 0 <= late_penalty <= 100:
+        raise UsageError(f"--late-penalty is a percentage from 0 to 100, and not {late_penalty}.")
+    roster = read_roster(roster_path) if roster_path else []
+    roster = with_groups(roster, groups_path) if groups_path else roster
+    extensions = read_extensions(extensions_path, roster) if extensions_path else {}
+    upload = Upload(roster_path, master.name, column)
+    if column and upload.obstacle:
+        raise UsageError(upload.obstacle)
+    submissions = collect(source, master.name)
+
+    with locked(folder), explaining_failures(folder):
+        before = read_results(folder)
+        submissions = _with_own_ids(_joined(submissions, roster, before), before)
+        origins = {each.id: each.source for each in before.values()}
+        origins |= {each.id: each.source for each in submissions}
+        matches = match_all(origins, roster, read_decisions(folder, origins, roster))
+        forced = {id(each): each for each in (_named(n, submissions, matches) for n in students)}
+        with closing(GradingFolder(folder, master)) as book:
+            older = _update(book, [*forced.values()] or submissions, bool(forced), limits, workers)
+            results = [*book.results().values()]
+            policy = LatePolicy(late_penalty, extensions)
+            for result in results:
+                result.troubles += [OLDER] * (result.id in older)
+            entries = make_entries(book, results, matches, roster, policy)
+            rows = write_reports(book, entries, roster)
+        if roster:
+            ask_about(folder, {e.result.id: (e.result.name, e.doubt) for e in entries if e.doubt})
+        upload.write(folder, entries, master.out_of)
+    return rows
 
 
-def _by_student(
-    submissions: list[Submission], roster: list[Student], out: Path
+def _joined(
+    submissions: list[Submission], roster: list[Student], before: Mapping[str, Result]
 ) -> list[Submission]:
     """Joins plain names that the roster shows to be one student's, such as ada and 1815."""
-
-    def is_new(each: Submission) -> bool:  # the id that has marks already must stay
-        return not (out / "results" / f"{key_of(each.id)}.json").exists()
-
-    joined: dict[tuple[bool, str], Submission] = {}
-    for each in sorted(submissions, key=is_new):
-        student = find(each.id, each.name, roster) if each.id == each.name else None
-        if (first := joined.setdefault((not student, (student or each).id), each)) is not each:
+    joined: dict[object, Submission] = {}
+    # The id that has marks already must stay.
+    for each in sorted(submissions, key=lambda each: key_of(each.id) not in before):
+        owners = [] if each.source.site else match(each.source, roster).students
+        if (first := joined.setdefault(tuple(map(str, owners)) or id(each), each)) is not each:
             first.files += each.files
     return list(joined.values())
 
 
-def _named(name: str, submissions: list[Submission], roster: list[Student]) -> Submission:
+def _with_own_ids(submissions: list[Submission], before: Mapping[str, Result]) -> list[Submission]:
+    """A group and a student may have one number, also in two exports. The later adds its name."""
+
+    def is_free_for(submission: Submission, key: str) -> bool:
+        if key in taken or key not in before:
+            return key not in taken
+        old, new = before[key].source, submission.source
+        is_revealed = old.site == new.site and old.anonymous != new.anonymous
+        return is_revealed or old.name.casefold() == new.name.casefold()
+
+    taken: set[str] = set()
+    for each in submissions:
+        ids = [each.id, f"{each.id} {each.name}"]
+        ids += [f"{ids[1]} {number}" for number in range(2, len(submissions) + len(before) + 2)]
+        each.id = next(id_ for id_ in ids if is_free_for(each, key_of(id_)))
+        taken.add(key := key_of(each.id))
+        each.id = before[key].id if key in before else each.id  # which may differ in case
+    return submissions
+
+
+def _named(name: str, submissions: list[Submission], matches: Mapping[str, Match]) -> Submission:
     known: dict[str, list[Submission]] = {}
     for each in submissions:
-        student = find(each.id, each.name, roster) or each
-        for alias in {text.casefold() for text in (each.id, each.name, student.id, student.name)}:
+        of_students = (text for student in matches[each.id].students for text in student[:2])
+        for alias in {str(text).casefold() for text in (each.id, each.name, *of_students)}:
             known.setdefault(alias, []).append(each)
     found = known.get(name.strip().casefold(), [])
     if len(found) != 1:
-        hint = "Give the id." if found else nearest(name, known)
+        hint = "Give another of the student's ids or names." if found else nearest(name, known)
         raise UsageError(f"{len(found)} submissions are from '{name}'. {hint}")
     return found[0]
 
 
 def _digest(submission: Submission, master: Master, limits: Limits) -> str:
     digest = hashlib.sha256(repr((key_of(submission.id), master.digest, limits)).encode())
+    digest.update(submission.problem.encode())
     for file in submission.files:
         digest.update(file.name.encode())
         with suppress(ValueError):
@@ -102,54 +139,40 @@ def _digest(submission: Submission, master: Master, limits: Limits) -> str:
     return digest.hexdigest()
 
 
-def _prove(master: Master, limits: Limits) -> None:
-    """A broken test, installation or limit would otherwise give the whole class zeros."""
-    marks = mark(copy.deepcopy(master.cells), limits, threading.Event())
-    if marks.failures:
-        name, failure = next(iter(marks.failures.items()))
-        cause = next(iter(marks.troubles + marks.notes), failure)
-        raise UsageError(
-            f"The master itself fails {name}, so nobody was graded: {cause} "
-            "Fix the master, or raise --seconds or --memory."
-        )
-
-
-def _grade_one(
-    submission: Submission, master: Master, limits: Limits, cancelled: threading.Event
-) -> tuple[Result, list[NotebookNode]]:
-    result, usable, refused = Result(id=submission.id, name=submission.name), [], []
+def _update(
+    book: GradingFolder,
+    submissions: list[Submission],
+    forced: bool,
+    limits: Limits,
+    workers: int | None,
+) -> set[str]:
+    """Grades those that are due. Returns the ids of any that are older than what has marks."""
+    before, master, due, older = book.results(), book.master, [], set()
+    digests = {each.id: _digest(each, master, limits) for each in submissions}
+    for each in submissions:
+        old = None if forced else before.get(key_of(each.id))
+        if old and old.digest == digests[each.id]:
+            if old.origin != each.origin:  # it was stored without, or is no longer anonymous
+                facts = {"name": each.name, "origin": each.origin, "age": each.age}
+                book.note(old.model_copy(update=facts))
+        elif old and not old.problem and 0 < each.age < old.age:
+            older.add(each.id)
+        else:
+            due.append(each)
+    if due:
+        prove(master, limits)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, 4))
     try:
-        for file in submission.files:
-            try:
-                usable.append((file, merge(master, cells.parse(file.read()))))
-            except ValueError as error:
-                refused.append(f"{file.name}: {error}")
-        if not usable:
-            result.problem = f"unreadable: {'; '.join(refused[:5])}" if refused else "no file"
-            return result, []
-        # The newest that has answers. "hw (2)" is newer than "hw".
-        file, merged = max(
-            usable,
-            key=lambda pair: (pair[1].answered, pair[0].age, _copy_number(pair[0].name)),
-        )
-        marks = mark(merged.cells, limits, cancelled)
-    except Exception as error:
-        result.problem = f"the grader failed: {type(error).__name__}: {error}"
-        return result, []
-    result.file, result.failures, result.troubles = file.name, marks.failures, marks.troubles
-    result.notes = merged.notes + marks.notes + [f"passed over {cause}" for cause in refused[:5]]
-    if usable[1:]:
-        result.troubles.append(f"{len(usable)} notebooks, of which the newest with answers counts")
-    if not merged.answered:
-        result.troubles.append("the notebook is blank")
-    answers = filter(cells.is_answer, merged.cells)
-    result.answers = {cells.name_of(cell): cell.source for cell in answers}
-    return result, merged.cells
-
-
-def _copy_number(name: str) -> int:
-    number = re.search(r"(?:\((\d{1,9})\)|-(\d{1,2}))\.\w+$", name)
-    return int(number[1] or number[2]) if number else 0
+        futures = [pool.submit(grade_one, each, master, limits, cancelled) for each in due]
+        for future in tqdm(as_completed(futures), "Grading", len(due), disable=not due):
+            result, notebook = future.result()
+            result.digest = digests[result.id] if "grader failed" not in result.problem else ""
+            _keep(book, result, notebook, before.get(result.key))
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+    return older
 
 
 def _keep(
@@ -160,6 +183,9 @@ def _keep(
             old.troubles = [*dict.fromkeys([*old.troubles, f"a later upload is {result.problem}"])]
             book.note(old)
             return
+        if old.answers != result.answers:
+            book.keep_replaced(old)
+            result.notes.append("it replaces an upload with other answers, which is kept")
         for name, cell in book.master.questions.items():
             warning = f"{name} was marked by hand before the answers changed"
             basis = result.answers if cells.is_test(cell) else [name]

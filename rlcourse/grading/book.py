@@ -2,7 +2,12 @@
 
 import copy
 import hashlib
+import logging
+import os
 import re
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +18,20 @@ from pydantic import BaseModel, ValidationError
 from rlcourse.errors import UsageError
 from rlcourse.files import write_text
 from rlcourse.grading import cells
+from rlcourse.grading.matching import SOME_SITE
 from rlcourse.grading.release import Master
+from rlcourse.grading.sites.common import Origin
 
 FORMAT = 1
 CONFIG = """\
 import os
 
+from sqlalchemy import URL
+
 c = get_config()
 c.CourseDirectory.root = os.path.dirname(os.path.abspath(__file__))
+database = os.path.join(c.CourseDirectory.root, "gradebook.db")
+c.CourseDirectory.db_url = str(URL.create("sqlite", database=database))  # a path may hold ? or %
 """
 
 
@@ -37,6 +48,13 @@ class Result(BaseModel):
     troubles: list[str] = []
     notes: list[str] = []
     answers: dict[str, str] = {}
+    origin: Origin | None = None
+    age: int = 0  # of its newest file
+    seed: str = ""  # the first of its experiment
+
+    @property
+    def source(self) -> Origin:
+        return self.origin or Origin(SOME_SITE * (self.id != self.name), self.id, self.name)
 
     @property
     def key(self) -> str:
@@ -51,12 +69,61 @@ def key_of(id_: str) -> str:
     return f"{plain}-{hashlib.sha256(id_.casefold().encode()).hexdigest()[:6]}".lstrip("-")
 
 
+def read_results(folder: Path) -> dict[str, Result]:
+    results = {}
+    for path in sorted((folder / "results").glob("[!.]*.json")):  # macOS leaves ._ada.json
+        try:
+            results[path.stem] = Result.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise UsageError(f"{path} is damaged. Delete it, and grade again.") from None
+        if results[path.stem].format > FORMAT:
+            raise UsageError(f"{path} is from a newer rlcourse. Upgrade rlcourse.")
+    return results
+
+
+def _lost(folder: Path, what: str) -> UsageError:
+    return UsageError(
+        f"{folder / 'gradebook.db'} {what}. It holds the marks and comments that you gave, so "
+        "restore it from a backup. To start afresh without those, choose another --out."
+    )
+
+
+@contextmanager
+def explaining_failures(folder: Path) -> Iterator[None]:
+    from nbgrader.api import InvalidEntry, MissingEntry
+    from sqlalchemy.exc import DatabaseError, OperationalError
+
+    log = logging.getLogger("tornado.application")  # where nbgrader would print the traceback
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    except (InvalidEntry, OperationalError, OSError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise UsageError(
+            f"Grading into {folder} stopped: {cause}. Check the disk's "
+            "free space and the folder's permissions, and run the same command again."
+        ) from None
+    except DatabaseError as error:
+        raise _lost(folder, f"is damaged ({error.orig})") from None
+    except MissingEntry:
+        raise _lost(folder, "lacks a student who was graded") from None
+    finally:
+        log.disabled = was_disabled
+
+
 class GradingFolder:
     def __init__(self, folder: Path, master: Master) -> None:
         from nbgrader.api import Gradebook
+        from sqlalchemy import URL
 
         self.folder, self.master, self.name = folder, master, master.name
-        url = f"sqlite:///{folder / 'gradebook.db'}"
+        url = URL.create("sqlite", database=str(database := folder / "gradebook.db"))
+        is_empty = not (database.exists() and database.stat().st_size)
+        if is_empty and not all(result.problem for result in self.results().values()):
+            raise _lost(folder, "is missing or empty")
+        # nbgrader runs the program alembic, and this environment may not be activated.
+        if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():
+            os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
         if not (folder / "nbgrader_config.py").exists():
             if any(not entry.name.startswith(".") for entry in folder.iterdir()):
                 raise UsageError(f"{folder} is in use. Choose a new or empty folder for the marks.")
@@ -68,7 +135,7 @@ class GradingFolder:
             self.close()
             raise
 
-    def _register(self, url: str) -> None:
+    def _register(self, url: Any) -> None:
         from nbgrader.preprocessors import SaveCells
 
         if others := {each.name for each in self.gradebook.assignments} - {self.name}:
@@ -91,15 +158,7 @@ class GradingFolder:
         self.gradebook.close()
 
     def results(self) -> dict[str, Result]:
-        results = {}
-        for path in sorted(self.folder.glob("results/*.json")):
-            try:
-                results[path.stem] = Result.model_validate_json(path.read_bytes())
-            except ValidationError:
-                raise UsageError(f"{path} is damaged. Delete it, and grade again.") from None
-            if results[path.stem].format > FORMAT:
-                raise UsageError(f"{path} is from a newer rlcourse. Upgrade rlcourse.")
-        return results
+        return read_results(self.folder)
 
     def keep(self, result: Result, notebook: list[NotebookNode]) -> None:
         """Sets the automatic marks. What a marker gave is never touched."""
@@ -116,6 +175,13 @@ class GradingFolder:
             for stage in ("submitted", "autograded"):
                 self._write(f"{stage}/{result.key}", notebook)
         self.note(result)
+
+    def keep_replaced(self, result: Result) -> None:
+        """Copies the notebook that was graded, before another takes its place."""
+        graded = self.folder / "submitted" / result.key / self.name / f"{self.name}.ipynb"
+        kept = self.folder / "replaced" / f"{result.key}-{result.digest[:8]}.ipynb"
+        if graded.exists():
+            write_text(kept, graded.read_text(encoding="utf-8"))
 
     def note(self, result: Result) -> None:
         write_text(self.folder / "results" / f"{result.key}.json", result.model_dump_json(indent=1))

@@ -11,12 +11,14 @@ from rlcourse.grading import cells
 from rlcourse.grading.release import Master
 
 LONGEST_OUTPUT = 10_000  # characters of saved text that the marker is shown
+ByPlace = dict[int, list[NotebookNode]]
 
 
 class Merged(NamedTuple):
     cells: list[NotebookNode]
     notes: list[str]
     answered: bool
+    troubles: tuple[str, ...] = ()
 
 
 def _places(master: Master, theirs: list[NotebookNode]) -> list[int | None]:
@@ -53,13 +55,49 @@ def _own(cell: NotebookNode, like: NotebookNode | None = None) -> NotebookNode:
     return own
 
 
+def _other_version(master: Master, theirs: list[NotebookNode]) -> list[str]:
+    known = {*map(cells.name_of, master.cells), ""}
+    unknown = sorted({cells.name_of(cell) for cell in filter(cells.is_question, theirs)} - known)
+    return [f"from another version of the master, with {each[:40]}" for each in unknown[:1]]
+
+
+def _find_written_answers(master: Master, copies: ByPlace, added: ByPlace) -> list[str]:
+    """Takes new text beside a blank written answer for that answer, and says so."""
+
+    def changed(place: int) -> list[NotebookNode]:
+        released = master.released[place].source.strip()
+        return [cell for cell in copies[place] if cell.source.strip() not in ("", released)]
+
+    troubles = []
+    prose = [place for place, cell in enumerate(master.cells) if cell.cell_type == "markdown"]
+    written = [place for place in prose if cells.is_question(master.cells[place])]
+    for place in (each for each in written if not changed(each)):
+        name, before = cells.name_of(master.cells[place]), place - 1
+        # After another written answer, new text could be the rest of that one.
+        sides = [place] if before in written else [before, place]
+        beside = [each for side in sides for each in added[side] if each.cell_type == "markdown"]
+        if beside:
+            copies[place] = beside
+            for side in sides:
+                added[side] = [each for each in added[side] if each.cell_type != "markdown"]
+            troubles.append(f"{name} was blank, so the new text beside it was taken")
+            continue
+        if before in prose and before not in written:
+            added[before] += map(_own, changed(before))  # typed into the question
+        elsewhere = any(each.cell_type == "markdown" for new in added.values() for each in new)
+        if elsewhere or added[place]:
+            troubles.append(f"{name} is blank, but the answer may be in another cell")
+    return troubles
+
+
 def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
     """Raises ValueError if `theirs` is not this assignment."""
     places = _places(master, theirs)
     if len(set(places) - {None}) < len(master.cells) / 4:
         raise ValueError(f"it is not the assignment {master.name}")
-    copies: dict[int, list[NotebookNode]] = defaultdict(list)
-    added, last = defaultdict(list), -1
+    copies: ByPlace = defaultdict(list)
+    added: ByPlace = defaultdict(list)
+    last = -1
     for cell, place in zip(theirs, places, strict=True):
         pasted_later = place is not None and place < last and bool(copies[place])
         if pasted_later and cell.cell_type == "code":  # it runs where it stands, if at all
@@ -71,7 +109,9 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
         elif cell.source.strip():
             added[last].append(_own(cell))
 
-    merged, notes, answered = added[-1], [], any(added.values())
+    answered, troubles = any(added.values()), _other_version(master, theirs)
+    troubles += _find_written_answers(master, copies, added)
+    merged, notes = added[-1], []
     for place, (original, released) in enumerate(zip(master.cells, master.released, strict=True)):
         name, found = cells.name_of(original), copies[place]
         changed = [cell for cell in found if cell.source.strip() != released.source.strip()]
@@ -83,6 +123,8 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
             else:  # all copies run, as they did for the student
                 merged += map(_own, changed[:-1])
             merged.append(_own(answer, released))
+            if cells.is_question(original) and not (changed and answer.source.strip()):
+                notes.append(f"{name} is blank")
             notes += [f"{name} is there {len(found)} times"] if found[1:] else []
         elif cells.is_experiment(original):
             merged += [
@@ -98,4 +140,9 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
                     f"the test {name} was {'edited' if found else 'deleted'}, and restored"
                 )
         merged += added[place]
-    return Merged(merged, notes, answered)
+    experiments = [cell for cell in merged if cells.is_experiment(cell)]
+    if any(map(cells.is_experiment, master.cells)) and not any(
+        c.get("outputs") for c in experiments
+    ):
+        notes.append("the experiment was never run, or its output was not saved")
+    return Merged(merged, notes, answered, tuple(troubles))

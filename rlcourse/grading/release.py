@@ -53,6 +53,7 @@ class Master:
                     "after the visible ones, so give them a loop or block of their own."
                 )
         self.released = self._strip()
+        self.out_of = sum(map(cells.points_of, self.questions.values()))
 
     @property
     def digest(self) -> str:

@@ -1,7 +1,5 @@
 """grades.csv for the teacher, and a page of feedback for each student."""
 
-import csv
-import io
 import itertools
 import shutil
 from html import escape
@@ -10,7 +8,9 @@ from pathlib import Path
 from rlcourse.files import write_text, writing
 from rlcourse.grading import cells
 from rlcourse.grading.book import GradingFolder, Result
-from rlcourse.grading.roster import Student, find
+from rlcourse.grading.entries import Entry
+from rlcourse.grading.roster import Student
+from rlcourse.grading.sheets import as_csv, as_text
 
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -28,11 +28,6 @@ pre {{ background: #f4f4f4; padding: .8em; white-space: pre-wrap }}
 """
 
 
-def as_text(value: str) -> str:
-    """A spreadsheet would run a value that starts like a formula."""
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
 def _number(mark: float | None) -> str:
     return "unmarked" if mark is None else f"{mark:g}"
 
@@ -44,40 +39,48 @@ def status(result: Result, marks: dict[str, float | None]) -> str:
     return "; ".join([stage, *result.troubles])
 
 
-def write_reports(book: GradingFolder, roster: list[Student]) -> list[dict[str, str]]:
+def write_reports(
+    book: GradingFolder, entries: list[Entry], roster: list[Student]
+) -> list[dict[str, str]]:
     """Returns the rows. A student with nothing to grade gets blanks, never zeros."""
-    results = list(book.results().values())
-    listed = {result.key: find(result.id, result.name, roster) for result in results}
-    present = {student.id for student in listed.values() if student}
-    absent = (student for student in roster if student.id not in present)
-    results += [Result(id=each.id, name=each.name, problem="no submission") for each in absent]
-    out_of = sum(map(cells.points_of, book.master.questions.values()))
-    rows = []
-    for result in results:
-        student, notes = listed.get(result.key), list(result.notes)
-        if roster and result.key in listed and not student:
-            notes.append("matches no one student on the roster")
-        if student and [*listed.values()].count(student) > 1:
-            result.troubles.append(f"one of several submissions for this student ({result.id})")
-        marks = {} if result.problem else book.marks(result)
-        row = {"id": (student or result).id, "name": (student or result).name}
-        row |= {name: _number(marks[name]) if marks else "" for name in book.master.questions}
-        row["total"] = _number(sum(filter(None, marks.values()))) if marks else ""
-        row |= {"out_of": _number(out_of), "status": status(result, marks)}
-        row |= {"notes": "; ".join(notes), "file": result.file, "feedback": f"{result.key}.html"}
-        page = _feedback(book, result, row, marks)
-        write_text(book.folder / "feedback" / row["feedback"], page)
-        rows.append(row)
+    rows, pages = [], book.folder / "feedback"
+    for entry in entries:
+        write_text(pages / entry.page, _feedback(book, entry))
+        owned = [_row(book, entry, student, roster) for student in entry.students]
+        rows += owned or [_row(book, entry, None, roster)]
+    for stale in {*pages.glob("*.html")} - {pages / entry.page for entry in entries}:
+        with writing(stale):  # its name may now be another student's id
+            stale.unlink()
     rows.sort(key=lambda row: (row["name"].casefold(), row["id"]))
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(rows[0])
-    for row in rows:
-        writer.writerow(
-            row[name] if name in book.master.questions else as_text(row[name]) for name in row
-        )
-    _write_table(book.folder, table.getvalue())
+    numbers = book.master.questions
+    table = [[row[name] if name in numbers else as_text(row[name]) for name in row] for row in rows]
+    _write_table(book.folder, as_csv([rows[0], *table]))
     return rows
+
+
+def _row(
+    book: GradingFolder, entry: Entry, student: Student | None, roster: list[Student]
+) -> dict[str, str]:
+    result, marks, remarks = entry.result, entry.marks, []
+    notes = result.notes + entry.private_notes
+    row = {"id": (student or result).id, "name": (student or result).name}
+    if entry.doubt:
+        remarks += [f"unmatched: {entry.doubt}"]
+    if roster and not student:
+        remarks += [] if entry.doubt else ["set aside in matches.csv"]
+        notes += ["matches no one student on the roster"]
+        if any(result.id.casefold() == each.id.casefold() for each in roster):
+            row["id"] = ""  # or a lookup by id would find this row
+    if entry.students[1:]:
+        notes += [f"a group of {len(entry.students)}"]
+    row |= {name: _number(marks[name]) if marks else "" for name in book.master.questions}
+    row["total"] = _number(entry.total) if marks else ""
+    row["out_of"] = _number(book.master.out_of)
+    row["status"] = "; ".join([status(result, marks), *remarks])
+    row |= {"notes": "; ".join(notes), "file": result.file, "feedback": entry.page}
+    further = {"late": entry.late, "penalty": _number(entry.penalty) if entry.penalty else ""}
+    further["submission"] = "" if result.problem.startswith("no submission") else result.id
+    return row | {name: value for name, value in further.items() if name not in row}
 
 
 def _write_table(folder: Path, text: str) -> None:
@@ -92,20 +95,22 @@ def _write_table(folder: Path, text: str) -> None:
         write_text(target, text, "utf-8-sig")  # Excel needs the BOM
 
 
-def _feedback(book: GradingFolder, result: Result, row: dict[str, str], marks: dict) -> str:
-    title = escape(f"{book.name}: {row['name']}")
+def _feedback(book: GradingFolder, entry: Entry) -> str:
+    result, title = entry.result, escape(f"{book.name}: {entry.name}")
     if result.problem:
         body = f"<p>Not graded: {escape(result.problem)}. Please speak to your teacher.</p>"
         return PAGE.format(title=title, body=body)
-    so_far = ", with the written answer still to be marked" if None in marks.values() else ""
-    parts = [
-        f"<p><b>{row['total']} of {row['out_of']}</b>{so_far}. File: {escape(result.file)}</p>"
-    ]
+    so_far = "" if entry.is_final else ", with the written answer still to be marked"
+    total = f"{_number(entry.total)} of {_number(book.master.out_of)}"
+    parts = [f"<p><b>{total}</b>{so_far}. File: {escape(result.file)}</p>"]
+    if entry.late:
+        cost = f"{_number(entry.penalty)} taken off" if entry.penalty else "nothing taken off"
+        parts.append(f"<p>Handed in {escape(entry.late)}: {cost}.</p>")
     parts += [f"<p>Note: {escape(note)}.</p>" for note in result.troubles + result.notes]
     parts.append("<table><tr><th>Question<th>Marks<th>Result")
     for name, cell in book.master.questions.items():
         outcome = result.failures.get(name, "Passed." if cells.is_test(cell) else "")
-        given = f"{row[name]}&nbsp;/&nbsp;{cells.points_of(cell):g}"
+        given = f"{_number(entry.marks[name])}&nbsp;/&nbsp;{cells.points_of(cell):g}"
         parts.append(f"<tr><td>{escape(name)}<td>{given}<td>{escape(outcome)}")
     parts.append("</table><h2>Your answers</h2>")
     for name, source in result.answers.items():

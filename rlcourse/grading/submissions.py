@@ -1,11 +1,13 @@
 """Who handed in what. Files are only read, and a zip is never unpacked onto the disk."""
 
 import io
+import lzma
 import re
+import time
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,17 +15,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rlcourse.errors import UsageError
+from rlcourse.grading.sites import blackboard, canvas, moodle
+from rlcourse.grading.sites.common import Origin
 
 LARGEST_FILE, LARGEST_ZIP, MOST_FILES = 20 * 10**6, 2 * 10**9, 20_000
-CANVAS = re.compile(r"(?P<name>[^_]+)_(?:late_)?(?P<id>\d+)_(?P<upload>\d+)_.+", re.I)
-MOODLE = re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_.*", re.I)
-ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
+LARGEST_SUBMISSION = 100 * 10**6  # of the notebooks in one student's zips
+CANVAS, MOODLE = canvas.FILE, moodle.FOLDER
+ZIP_ERRORS = (
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, RuntimeError, UnicodeError),
+)
 
 
 class File(NamedTuple):
     parts: tuple[str, ...]
     size: int
-    age: tuple  # the greater, the newer
+    age: tuple[int, ...]  # the greater, the newer
     load: Callable[[], bytes]
 
     @property
@@ -45,6 +52,16 @@ class Submission:
     id: str
     name: str
     files: list[File] = field(default_factory=list)
+    origin: Origin | None = None
+    problem: str = ""  # why none of it is read
+
+    @property
+    def source(self) -> Origin:
+        return self.origin or Origin("", self.id, self.name)
+
+    @property
+    def age(self) -> int:
+        return max((file.age[0] for file in self.files), default=0)
 
 
 def _clean(path: str) -> tuple[str, ...]:
@@ -70,7 +87,8 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[File]:
                 name = name.encode("cp437").decode()
         if not member.is_dir() and not _is_litter(_clean(name)):
             load = partial(_read_member, archive, member)
-            yield File(_clean(name), member.file_size, member.date_time, load)
+            saved = int(time.mktime((*member.date_time, 0, 0, -1)))
+            yield File(_clean(name), member.file_size, (saved,), load)
 
 
 def _in_folder(folder: Path) -> Iterator[File]:
@@ -78,6 +96,11 @@ def _in_folder(folder: Path) -> Iterator[File]:
         parts = _clean(path.relative_to(folder).as_posix())
         if path.is_file() and not path.is_symlink() and not _is_litter(parts):
             yield File(parts, path.stat().st_size, (int(path.stat().st_mtime),), path.read_bytes)
+
+
+def _to_read(sizes: Iterable[int]) -> int:
+    """A file that is too large is never read, so it counts against its student alone."""
+    return sum(size for size in sizes if size <= LARGEST_FILE)
 
 
 def _open_export(path: Path, assignment: str) -> list[File]:
@@ -88,7 +111,7 @@ def _open_export(path: Path, assignment: str) -> list[File]:
             f"{path} is neither a folder nor a whole zip. Check the path, or download it again."
         ) from None
     members = archive.infolist()
-    if sum(member.file_size for member in members) > LARGEST_ZIP or len(members) > MOST_FILES:
+    if _to_read(m.file_size for m in members) > LARGEST_ZIP or len(members) > MOST_FILES:
         raise UsageError(
             f"{path} unpacks to more than {LARGEST_ZIP // 10**9} GB or {MOST_FILES:,} files. "
             "Look into it, and grade a folder of the notebooks instead."
@@ -113,31 +136,77 @@ def _unpacked(file: File) -> list[File]:
     return [file]
 
 
-def collect(path: Path, assignment: str) -> list[Submission]:
-    """A student is a folder or a file at the top, named plainly or as Canvas or Moodle does."""
-    submissions: dict[str, Submission] = {}
+def _origin(top: str, is_file: bool, receipts: dict[str, str]) -> Origin:
+    named = moodle.origin(top)
+    if is_file:
+        named = named or blackboard.origin(top, receipts) or canvas.origin(top)
+    plain = re.sub(r"\s*\(\d+\)$", "", Path(top).stem) if is_file else top
+    return named or Origin("", plain, plain)
 
-    def student(top: str, is_file: bool) -> Submission:
-        plain = re.sub(r"\s*\(\d+\)$", "", Path(top).stem) if is_file else top
-        named = MOODLE.fullmatch(top) or (CANVAS.fullmatch(top) if is_file else None)
-        id_, name = (named["id"], named["name"]) if named else (plain, plain)
-        found = submissions.setdefault(id_.casefold(), Submission(id_, name))
-        if found.name.casefold() != name.casefold():
-            raise UsageError(
-                f"'{top}' seems to have the id {id_}, which is also {found.name}'s. "
-                "Put each student's files in a folder of their own."
-            )
+
+def _receipts(files: list[File]) -> dict[str, str]:
+    texts = {}
+    for file in files:
+        if blackboard.is_receipt(file.parts[0]):
+            with suppress(ValueError):
+                text = file.read()[:1_000].decode("utf-8-sig", errors="replace")
+                texts[blackboard.title_and_user(file.name)] = text
+    return texts
+
+
+def _limit(submissions: list[Submission], outer: list[File]) -> None:
+    """Passes over those whose zips unpack to most, until the export is within its limit."""
+    direct = {file.load for file in outer}
+
+    def inner(submission: Submission) -> int:
+        return _to_read(file.size for file in submission.files if file.load not in direct)
+
+    total = 0
+    for submission in sorted(submissions, key=inner):
+        total += (size := inner(submission))
+        if size > LARGEST_SUBMISSION or (size and total > LARGEST_ZIP):
+            submission.problem = f"unreadable: its zips unpack to {size / 10**6:,.0f} MB, too much"
+            submission.files = []
+
+
+def collect(path: Path, assignment: str) -> list[Submission]:
+    """A student is a folder or a file at the top, named plainly or as a site does.
+
+    Two submissions may have one id, such as a group's and a participant's.
+    """
+    files = list(_in_folder(path)) if path.is_dir() else _open_export(path, assignment)
+    submissions, receipts = dict[tuple[str, str], Submission](), _receipts(files)
+
+    def of(origin: Origin) -> Submission:
+        key = origin.id if origin.site else origin.id.casefold(), origin.name.casefold()
+        found = submissions.setdefault(key, Submission(origin.id, origin.name, [], origin))
+        if (origin.upload, origin.late) > (found.source.upload, found.source.late):
+            found.origin = origin
         return found
 
-    for file in _in_folder(path) if path.is_dir() else _open_export(path, assignment):
+    for file in files:
         top, is_file = file.parts[0], len(file.parts) == 1
-        if is_file and (canvas := CANVAS.fullmatch(top)):  # its files are dated by the export
-            file = file._replace(age=(int(canvas["upload"]),))
-        if not (is_file and top.lower().endswith((".csv", ".xlsx"))):  # the roster, say
-            student(top, is_file).files += _unpacked(file)
+        origin = _origin(top, is_file, receipts)
+        if is_file and not origin.site and top.lower().endswith((".csv", ".xlsx")):
+            continue  # the roster, say
+        submission = of(origin)
+        if not (origin.problem or blackboard.is_receipt(top)):
+            # A site's files are all dated by the export, but their names say which came last.
+            submission.files += _unpacked(file._replace(age=(origin.upload or file.age[0],)))
     for folder in path.glob("[!._]*/") if path.is_dir() else ():
         if folder.is_dir():
-            student(_clean(folder.name)[0], False)
+            of(_origin(_clean(folder.name)[0], False, receipts))
     if not submissions:
         raise UsageError(f"There is no submission in {path}. Check the path.")
+    for submission in submissions.values():
+        submission.problem = "" if submission.files else submission.source.problem
+    _limit([*submissions.values()], files)
     return list(submissions.values())
+
+
+def one_submission(folder: Path) -> Submission:
+    """All that is in a folder, as one student's."""
+    files = list(_in_folder(folder))
+    submission = Submission("", "", [each for file in files for each in _unpacked(file)])
+    _limit([submission], files)
+    return submission

@@ -1,26 +1,17 @@
 """Exports, rosters and masters as teachers have them."""
 
-import io
 import json
 import unicodedata
 import zipfile
 
 import pytest
-from classwork import MASTERS, as_bytes, edited, tiny_master
+from classwork import MASTERS, as_bytes, edited, tiny_master, zipped
 
 import rlcourse as rl
 from rlcourse.grading import cells, submissions
 from rlcourse.grading.book import key_of
 from rlcourse.grading.release import Master, release
 from rlcourse.grading.roster import find, read_roster
-
-
-def zipped(files):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return packed.getvalue()
 
 
 def collected(folder, files):
@@ -46,6 +37,11 @@ def collected(folder, files):
             {"ada/a1.ipynb": "a", "ada/.ipynb_checkpoints/a1.ipynb": "", "bo\\a1.ipynb": "b"},
             {("ada", "ada"): [b"a"], ("bo", "bo"): [b"b"]},
         ),
+        (
+            {"mon_1_1815_2901_a1.ipynb": "a", "tue_1_LATE_1817_2905_1_a1.ipynb": "b"},
+            {("1815", "mon_1"): [b"a"], ("1817", "tue_1"): [b"b"]},
+        ),
+        ({"libo_815_2901_20260130_a1.ipynb": "a"}, {("815", "libo"): [b"a"]}),
         ({"ada/a1.ipynb": "a"}, {("ada", "ada"): [b"a"]}),
         ({"ada.zip": zipped({"work/a1.ipynb": "a", "x.png": ""})}, {("ada", "ada"): [b"a"]}),
         ({unicodedata.normalize("NFD", "é.ipynb"): "a"}, {("é", "é"): [b"a"]}),
@@ -70,7 +66,7 @@ def test_sizes_are_limited(tmp_path, monkeypatch):
         collected(tmp_path, {"ada.ipynb": " " * (10**6 + 1)})
     monkeypatch.setattr(submissions, "LARGEST_ZIP", 10**6)
     with pytest.raises(rl.UsageError, match="unpacks to more than"):
-        collected(tmp_path, {"ada.ipynb": " " * (10**6 + 1)})
+        collected(tmp_path, dict.fromkeys(["ada.ipynb", "bo.ipynb"], " " * 10**6))
 
 
 @pytest.mark.parametrize(
@@ -80,6 +76,8 @@ def test_sizes_are_limited(tmp_path, monkeypatch):
         "\ufeffName list, autumn;\r\n;\r\n ID ;NAME\r\n7; Zoë  Roe\r\n;\r\n\r\n8;Bo Li\r\n",
         "sep=;\nFirst name;Surname;Student ID\nZoë;Roe;7\nBo;Li;8",
         "Identifier\tFull name\nParticipant 7\tZoë Roe\nParticipant 8\tBo Li",
+        "id,Name,Surname\n7.0,Zoë,Roe\n8.0,Bo,Li\n8.0,Bo,Li",
+        'id,Name,Surname,Notes\n7,Zoë Roe,Roe,"two\nlines, here"\n8,Bo Li,Li',
         'Student,ID,Section\n"    Points Possible",,\nZoë Roe,7,A\nBo Li,8,B',
     ],
 )
@@ -97,6 +95,12 @@ def test_a_roster_reads_like_a_clean_one(text, tmp_path):
         (b"", "no column"),
         (b"id,name\n", "no student"),
         (b"id,name\n7,Ada\n7,Bo", "two students with the id '7'"),
+        (b'id,name\n7,"Ada\n8,Bo\n', "row 7,Ada is never closed"),
+        (b'id,name\n7,"Ada\n8,Bo"\n9,Cy', "never closed"),
+        (b'id,name,notes\n7,Ada,"tall\n8,Bo,\n', "never closed"),
+        (b"name,id\nRoe, Ada,7\n", "more cells than"),
+        (b"name\nBo Li\nBo Li", "Bo Li twice, with no id"),
+        (b"id,name\n1.23457E+11,Ada", "rounded an id"),
         ("id;name\n7;Zoë".encode("cp1252"), "CSV UTF-8"),
     ],
 )

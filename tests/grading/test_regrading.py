@@ -2,21 +2,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from classwork import as_bytes, edited, solved, tiny_master
+from classwork import as_bytes, edited, solved
 from nbformat.v4 import new_code_cell
 from nbgrader.api import Gradebook
 
 import rlcourse as rl
-from rlcourse.grading import batch, cells
+from rlcourse.grading import attempt, batch, cells
 from rlcourse.grading.kernel import Limits
 from rlcourse.grading.marking import check
-from rlcourse.grading.release import Master
-
-
-@pytest.fixture
-def master(tmp_path):
-    (tmp_path / "in").mkdir()
-    return Master(tiny_master(tmp_path))
 
 
 def hand_in(name, notebook):
@@ -40,7 +33,7 @@ def test_marks_that_were_given_survive_a_regrade(master, monkeypatch):
         book.find_comment("q2", "tiny", "tiny", "ada").manual_comment = "Good <i>point"
         book.db.commit()
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "mark", None)  # nothing has changed, so nothing may run
+        patch.setattr(attempt, "mark", None)  # nothing has changed, so nothing may run
         assert [grade()["ada"][column] for column in ("total", "status")] == ["2.5", "complete"]
     assert "Good &lt;i&gt;point" in Path("out/feedback/ada.html").read_text()
 
@@ -123,5 +116,5 @@ def test_a_sites_ids_are_not_mistaken_for_the_rosters(master):
     rows = grade(roster_path=Path("roster.csv"))
     assert {id_: row["q1"] for id_, row in rows.items()} == {"17": "2", "18": "0"}
     hand_in("cy_17_03_14", solved(master))
-    with pytest.raises(rl.UsageError, match="seems to have the id 17"):
-        grade()
+    rows = grade(roster_path=Path("roster.csv"))
+    assert {id_: row["q1"] for id_, row in rows.items()} == {"17": "2", "18": "0", "17 cy": "2"}

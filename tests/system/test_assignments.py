@@ -4,29 +4,11 @@ import re
 from importlib import import_module
 
 import pytest
-from classwork import MASTERS, as_bytes, edited, solved
+from classwork import MASTERS, OLD_MASTERS, SameProcess, as_bytes, edited, solved
 
 from rlcourse.grading import cells, marking
 from rlcourse.grading.batch import grade
-from rlcourse.grading.kernel import Outcome
 from rlcourse.grading.release import Master
-
-
-class SameProcess:
-    """In place of a kernel, which would spend longer importing torch than running the tests."""
-
-    def __init__(self, limits, cancelled):
-        self.names = {"__name__": "__main__"}
-
-    def run(self, code, seconds=None):
-        try:
-            exec(code, self.names)
-        except Exception as error:
-            return Outcome(error=type(error).__name__, message=str(error))
-        return Outcome()
-
-    def close(self):
-        pass
 
 
 @pytest.mark.parametrize("path", sorted(MASTERS.glob("*.ipynb")), ids=lambda path: path.stem)
@@ -57,4 +39,18 @@ def test_right_answers_earn_every_mark_and_mistakes_only_lose_theirs(path, tmp_p
         for student, (_, lost) in students.items()
     }
     notes = {note for row in rows if row["id"] != "master" for note in row["notes"].split("; ")}
-    assert all(re.match("$|the experiment|.* is the same as", note) for note in notes), notes
+    assert all(
+        re.match("$|the experiment|.* is the same as|.*written is blank", note) for note in notes
+    ), notes
+
+
+@pytest.mark.parametrize("path", sorted(OLD_MASTERS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_copy_from_an_earlier_release_is_graded_by_its_own_master(path, tmp_path, monkeypatch):
+    master = Master(path)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/ada.ipynb").write_bytes(as_bytes(solved(master)))
+    monkeypatch.setattr(marking, "Kernel", SameProcess)
+    (row,) = grade(path, tmp_path / "in", tmp_path / "out")
+    assert (float(row["total"]), row["status"]) == (master.out_of - 4, "to mark")
+    (row,) = grade(MASTERS / path.name, tmp_path / "in", tmp_path / "new")
+    assert re.search("another version of the master|not the assignment", row["status"])

@@ -107,7 +107,7 @@ def test_a_class_of_thirty_in_one_go(tmp_path):
 
     options = "--out", "marks", "--roster", "roster.csv", "--seconds", "15", "--memory", "1"
     command = sys.executable, "-m", "rlcourse", "grade", path, "moodle.zip", *options
-    environment = os.environ | {"GRADED_FOR": str(tmp_path)}
+    environment = os.environ | {"GRADED_FOR": str(tmp_path), "PATH": os.defpath}  # not activated
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
 
     assert done.returncode == 0, done.stderr

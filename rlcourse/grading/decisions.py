@@ -1,0 +1,61 @@
+"""matches.csv, in which the teacher says whose a doubtful submission is."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from rlcourse.errors import UsageError, nearest
+from rlcourse.files import write_text
+from rlcourse.grading.roster import Student, chosen
+from rlcourse.grading.sheets import Sheet, as_csv, as_text, read_sheet
+
+FILE, NOBODY = "matches.csv", "nobody"
+HEADINGS = "submission", "student", "named", "doubt"
+
+
+def _sheet(folder: Path) -> Sheet:
+    if not (path := folder / FILE).exists():
+        return Sheet(path, [[*HEADINGS]], ",")
+    sheet = read_sheet(path, HEADINGS[:2], "'submission' or 'student'")
+    if missing := {*HEADINGS[:2]} - {*sheet.headings}:
+        raise UsageError(f"{path} has no column '{min(missing)}'. Add that heading.")
+    return sheet
+
+
+def read_decisions(
+    folder: Path, submissions: Collection[str], roster: list[Student]
+) -> dict[str, list[Student]]:
+    """The students of each submission that the teacher has settled. They may be none."""
+    sheet, settled, owned = _sheet(folder), dict[str, list[Student]](), dict[str, str]()
+    by_folded = {id_.casefold(): id_ for id_ in submissions}
+    for _, record in sheet.records() if roster else ():
+        if not record["student"]:
+            continue
+        if not (id_ := by_folded.get(record["submission"].casefold())):
+            hint = nearest(record["submission"], submissions)
+            raise UsageError(f"In {sheet.path}, '{record['submission']}' is no submission. {hint}")
+        students = settled.setdefault(id_, [])
+        for text in filter(None, map(str.strip, record["student"].split(";"))):
+            if text.casefold() == NOBODY:
+                continue
+            student = chosen(text, roster, sheet.path)
+            if owned.setdefault(student.id, id_) != id_:
+                raise UsageError(
+                    f"In {sheet.path}, {student} has both {owned[student.id]} and {id_}. "
+                    f"Write {NOBODY} beside one."
+                )
+            students += [student] * (student not in students)
+    return settled
+
+
+def ask_about(folder: Path, doubts: Mapping[str, tuple[str, str]]) -> None:
+    """Adds a row for each new doubt, given as the name and the reason. No row is ever changed."""
+    sheet = _sheet(folder)
+    listed = {record["submission"].casefold() for _, record in sheet.records()}
+    new = [
+        dict(zip(HEADINGS, (id_, "", *doubt), strict=True))
+        for id_, doubt in doubts.items()
+        if id_.casefold() not in listed
+    ]
+    if new:
+        rows = [[as_text(each.get(heading, "")) for heading in sheet.headings] for each in new]
+        write_text(sheet.path, as_csv(sheet.rows + rows, sheet.delimiter), "utf-8-sig")

@@ -1,0 +1,86 @@
+"""What is known of each submission once the class is seen whole: whose it is, and its total."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rlcourse.grading import cells
+from rlcourse.grading.book import GradingFolder, Result, key_of
+from rlcourse.grading.lateness import LatePolicy
+from rlcourse.grading.matching import Match
+from rlcourse.grading.roster import Student
+
+FEWEST_WORDS = 5  # shorter answers, such as "I don't know", can be the same by chance
+
+
+@dataclass
+class Entry:
+    """A submission, or a student's lack of one."""
+
+    result: Result
+    students: list[Student]
+    page: str  # of feedback
+    marks: dict[str, float | None] = field(default_factory=dict)
+    doubt: str = ""
+    late: str = ""
+    penalty: float = 0
+    private_notes: list[str] = field(default_factory=list)  # they name other students
+
+    @property
+    def total(self) -> float:
+        return sum(filter(None, self.marks.values())) - self.penalty
+
+    @property
+    def is_final(self) -> bool:
+        return bool(self.marks) and None not in self.marks.values()
+
+    @property
+    def name(self) -> str:
+        return " and ".join(student.name for student in self.students) or self.result.name
+
+
+def make_entries(
+    book: GradingFolder,
+    results: list[Result],
+    matches: Mapping[str, Match],
+    roster: list[Student],
+    policy: LatePolicy,
+) -> list[Entry]:
+    """Each student of the roster is in exactly one."""
+    entries, rosters_keys = [], {key_of(student.id) for student in roster}
+    for result in results:
+        students, doubt = matches[result.id]
+        # A page must not be called 17.html if 17 is, on the roster, somebody else.
+        misleads = result.key in rosters_keys - {key_of(student.id) for student in students}
+        page = key_of(f"{result.name} {result.id}") if misleads else result.key
+        marks = {} if result.problem else book.marks(result)
+        entry = Entry(result, students, f"{page}.html", marks, doubt)
+        entry.late, share = policy.judge(result.source.late, students)
+        entry.penalty = max(0, min(entry.total, round(share * book.master.out_of, 2)))
+        entries.append(entry)
+    _note_copies(entries, [n for n, cell in book.master.questions.items() if cells.is_answer(cell)])
+    present = {student.id for entry in entries for student in entry.students}
+    doubts = " ".join(entry.doubt for entry in entries)
+    for student in roster:
+        if student.id not in present:
+            problem = "no submission" + " is certain: see matches.csv" * (str(student) in doubts)
+            absence = Result(id=student.id, name=student.name, problem=problem)
+            entries.append(Entry(absence, [student], f"{absence.key}.html"))
+    return entries
+
+
+def _note_copies(entries: list[Entry], written: list[str]) -> None:
+    sharing = defaultdict[tuple[str, str], list[Entry]](list)
+    for entry in entries:
+        for name in written:
+            words = re.findall(r"\w+", entry.result.answers.get(name, "").casefold())
+            if len(words) >= FEWEST_WORDS or len("".join(words)) >= 10 * FEWEST_WORDS:
+                sharing[name, " ".join(words)].append(entry)
+        if entry.result.seed:
+            sharing["the experiment's first seed", entry.result.seed].append(entry)
+    for (what, _), same in sharing.items():
+        for entry in same if same[1:] else ():
+            others = [other.name for other in same if other is not entry]
+            listed = ", ".join(others[:3]) + f" and {len(others) - 3} more" * (len(others) > 3)
+            entry.private_notes.append(f"{what} is the same as that of {listed}")

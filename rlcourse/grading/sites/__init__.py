@@ -1,0 +1,1 @@
+"""What is particular to each teaching site: its names for files, its table and its importer."""

@@ -1,0 +1,80 @@
+"""upload/: the site's own table with the marks filled in, and the feedback as the site names it."""
+
+import copy
+import re
+import zipfile
+from pathlib import Path
+
+from rlcourse.files import replacing, write_text, writing
+from rlcourse.grading.entries import Entry
+from rlcourse.grading.roster import read_table, site_of
+from rlcourse.grading.sheets import Sheet, as_csv, tidy
+from rlcourse.grading.sites import moodle
+from rlcourse.grading.sites.common import NoUpload
+
+TABLE, FEEDBACK = "marks.csv", "feedback.zip"
+
+
+class Upload:
+    """Only a site's own export has the ids and the column that its importer wants."""
+
+    def __init__(self, roster_path: Path | None, assignment: str, column: str | None) -> None:
+        self.sheet: Sheet | None = read_table(roster_path) if roster_path else None
+        self.site, self.obstacle = self.sheet and site_of(self.sheet), ""
+        try:
+            if self.site:
+                self.column = self.site.column(self.sheet, assignment, column)
+            elif column:
+                raise NoUpload("--column needs the gradebook that Canvas exports, as --roster.")
+        except NoUpload as error:
+            self.obstacle = str(error)
+
+    def write(self, folder: Path, entries: list[Entry], out_of: float) -> None:
+        """Marks that are not final stay out. An earlier upload never outlives its marks."""
+        for stale in (folder / "upload" / TABLE, folder / "upload" / FEEDBACK):
+            with writing(stale):
+                stale.unlink(missing_ok=True)
+        if self.obstacle:
+            print(f"Nothing was written to upload/. {self.obstacle}")
+        if self.obstacle or not (self.sheet and self.site):
+            return
+        final = {
+            s.site_id: (s, entry) for entry in entries if entry.is_final for s in entry.students
+        }
+        rows, pages, filled = copy.deepcopy(self.sheet.rows), {}, 0
+        for place, record in self.sheet.records():
+            row, site_id = rows[place], self.site.site_id(record)
+            if self.site is not moodle:  # a spreadsheet may have made 1815.0 of it
+                row[self.sheet.headings.index("id")] = site_id
+            if not site_id or site_id not in final:
+                continue
+            student, entry = final[site_id]
+            if self.site.is_locked(record, row[self.column.place]):
+                print(f"{student} is excused or locked in {self.site.NAME}, so that mark stays.")
+                continue
+            row[self.column.place], filled = self._scaled(entry.total, out_of), filled + 1
+            if name := self.site.feedback_name(entry.result.source, site_id, student.name):
+                pages[name] = folder / "feedback" / entry.page
+        delimiter = "," if self.site is moodle else self.sheet.delimiter  # Canvas finds its own
+        write_text(folder / "upload" / TABLE, as_csv(filter(any, rows), delimiter))
+        with replacing(folder / "upload" / FEEDBACK) as path, zipfile.ZipFile(path, "w") as archive:
+            for name, page in pages.items():
+                archive.write(page, name, zipfile.ZIP_DEFLATED)
+        scaled = f", scaled from {out_of:g} to {self.maximum:g}" * (self.maximum not in (0, out_of))
+        print(
+            f"For {self.site.NAME}, {folder / 'upload'} has {filled} final marks in the column "
+            f"'{rows[0][self.column.place]}'{scaled}, and {len(pages)} pages of feedback."
+        )
+
+    @property
+    def maximum(self) -> float:
+        """0 if the site gives none."""
+        number = re.fullmatch(r"(\d[\d.,]*?)(?:[.,](\d\d?))?", tidy(self.column.maximum))
+        return float(f"{re.sub('[.,]', '', number[1])}.{number[2] or 0}") if number else 0
+
+    def _scaled(self, total: float, out_of: float) -> str:
+        mark = total * self.maximum / out_of if self.maximum and out_of else total
+        if self.site is moodle and self.maximum:  # which would skip a mark with extra credit
+            mark = min(mark, self.maximum)
+        has_comma = re.search(r",\d\d?$", self.column.maximum)
+        return f"{round(mark, 2):g}".replace(".", "," if has_comma else ".")
