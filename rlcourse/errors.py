@@ -36,9 +36,9 @@ def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None 
     if close := difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55):
         return f"Did you mean '{by_lower[close[0]]}'?"
     if len(by_lower) <= 8:
-        return f"Choose from: {', '.join(by_lower.values())}."
+        return f"Choose from: {', '.join(dict.fromkeys(by_lower.values()))}."
     closest = difflib.get_close_matches(name.lower(), by_lower, n=3, cutoff=0)
-    return f"The nearest are: {', '.join(by_lower[choice] for choice in closest)}."
+    return f"The nearest are: {', '.join(dict.fromkeys(by_lower[each] for each in closest))}."
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -1,5 +1,6 @@
 """grades.csv for the teacher, and a page of feedback for each student."""
 
+import csv
 import itertools
 import shutil
 from html import escape
@@ -48,7 +49,7 @@ def write_reports(
         write_text(pages / entry.page, _feedback(book, entry))
         owned = [_row(book, entry, student, roster) for student in entry.students]
         rows += owned or [_row(book, entry, None, roster)]
-    for stale in {*pages.glob("*.html")} - {pages / entry.page for entry in entries}:
+    for stale in _pages_written(book.folder) - {pages / entry.page for entry in entries}:
         with writing(stale):  # its name may now be another student's id
             stale.unlink()
     rows.sort(key=lambda row: (row["name"].casefold(), row["id"]))
@@ -56,6 +57,15 @@ def write_reports(
     table = [[row[name] if name in numbers else as_text(row[name]) for name in row] for row in rows]
     _write_table(book.folder, as_csv([rows[0], *table]))
     return rows
+
+
+def _pages_written(folder: Path) -> set[Path]:
+    """By the last run. Any other file is the teacher's."""
+    if not (table := folder / "results" / "grades.csv").exists():
+        return set()
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        names = {row.get("feedback") for row in csv.DictReader(file)}
+    return {page for page in (folder / "feedback").iterdir() if page.name in names}
 
 
 def _row(
