@@ -122,7 +122,7 @@ def grade_export(files, roster=None, master="a1_count.ipynb", out="out", **optio
 
 def totals(rows):
     """By name, of those that have an owner."""
-    return {row["name"]: row["total"] for row in rows if "matches no one" not in row["notes"]}
+    return {row["name"]: row["total"] for row in rows if "given to nobody" not in row["notes"]}
 
 
 def canvas_export(*students):

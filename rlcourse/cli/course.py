@@ -58,7 +58,8 @@ def release(
     memory: Memory = 2,
 ) -> None:
     """Write assignments for students, without solutions, hidden tests or outputs."""
-    from rlcourse.grading.release import release
+    from rlcourse.grading import cells
+    from rlcourse.grading.release import Master, release
 
     if not gradescope:
         print(f"Wrote {', '.join(release(masters, out))} to {out}")
@@ -69,7 +70,10 @@ def release(
     if masters[1:] or masters[0].is_dir():
         raise UsageError("An autograder is for one assignment. Give one master.")
     bundle(masters[0], out, Limits(seconds, memory))
+    master = Master(masters[0])
+    tested = sum(map(cells.points_of, filter(cells.is_test, master.cells)))
     print(f"Wrote {out}, for Gradescope's 'Configure Autograder'. It holds the solutions.")
+    print(f"Give the autograder {tested:g} points, and manual grading {master.out_of - tested:g}.")
 
 
 def check(notebook: Path, seconds: Seconds = 30, memory: Memory = 2) -> None:
@@ -101,7 +105,7 @@ def grade(
         float, Option(metavar="PERCENT", help="Of the assignment's marks, for each day begun.")
     ] = 0,
     extensions: Annotated[
-        Path | None, Option(help="A CSV file with the columns student and days.")
+        Path | None, Option(help="A CSV file with the columns student, and days or late.")
     ] = None,
 ) -> None:
     """Grade what is new or changed, and write grades.csv and feedback. Runs students' code."""
@@ -122,11 +126,13 @@ def grade(
     print(f"Wrote {len(rows)} rows to {out / 'grades.csv'}, and feedback to {out / 'feedback'}")
     late = sum(bool(row["late"]) for row in rows)
     alike = sum(" is the same as " in row["notes"] for row in rows)
-    if late or alike:
-        print(f"Of those, {late} are late, and {alike} have an answer or seeds in common.")
+    if late:
+        print(f"Late: {late}{'' if late_penalty else ', with no --late-penalty'}.")
+    if alike:
+        print(f"With an answer or seeds in common: {alike}. See the column 'notes'.")
     if roster and (doubtful := sum("unmatched: " in row["status"] for row in rows)):
         print(
-            f"{doubtful} submissions have no certain owner. In {out / 'matches.csv'}, write each "
+            f"With no certain owner: {doubtful}. In {out / 'matches.csv'}, write each "
             "one's student, or nobody, and run this command again."
         )
     if waiting := len({row["feedback"] for row in rows if row["status"].startswith("to mark")}):

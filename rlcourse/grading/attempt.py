@@ -36,6 +36,7 @@ def grade_one(
     """Whatever goes wrong becomes the result's `problem`."""
     result, usable, refused = Result(id=submission.id, name=submission.name), [], []
     result.origin, result.age = submission.origin, submission.age
+    result.content = submission.content
     try:
         for file in submission.files:
             try:

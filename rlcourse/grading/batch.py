@@ -16,8 +16,8 @@ from rlcourse.files import locked
 from rlcourse.grading import cells
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.book import GradingFolder, Result, explaining_failures, key_of, read_results
-from rlcourse.grading.decisions import ask_about, read_decisions
-from rlcourse.grading.entries import make_entries
+from rlcourse.grading.decisions import ask_about, read_decisions, settled_ids
+from rlcourse.grading.entries import OUTDATED, make_entries
 from rlcourse.grading.kernel import USUAL_LIMITS, Limits
 from rlcourse.grading.lateness import LatePolicy, read_extensions
 from rlcourse.grading.matching import Match, match, match_all
@@ -56,7 +56,9 @@ def grade(
         raise UsageError(f"--late-penalty is a percentage from 0 to 100, and not {late_penalty}.")
     roster = read_roster(roster_path) if roster_path else []
     roster = with_groups(roster, groups_path) if groups_path else roster
-    extensions = read_extensions(extensions_path, roster) if extensions_path else {}
+    extensions, roster = (
+        read_extensions(extensions_path, roster) if extensions_path else ({}, roster)
+    )
     upload = Upload(roster_path, master.name, column)
     if column and upload.obstacle:
         raise UsageError(upload.obstacle)
@@ -64,7 +66,8 @@ def grade(
 
     with locked(folder), explaining_failures(folder):
         before = read_results(folder)
-        submissions = _with_own_ids(_joined(submissions, roster, before), before)
+        submissions = _joined(submissions, roster, before)
+        submissions = _with_own_ids(submissions, before, settled_ids(folder) if roster else set())
         origins = {each.id: each.source for each in before.values()}
         origins |= {each.id: each.source for each in submissions}
         matches = match_all(origins, roster, read_decisions(folder, origins, roster))
@@ -73,9 +76,9 @@ def grade(
             older = _update(book, [*forced.values()] or submissions, bool(forced), limits, workers)
             results = [*book.results().values()]
             policy = LatePolicy(late_penalty, extensions)
-            for result in results:
-                result.troubles += [OLDER] * (result.id in older)
             entries = make_entries(book, results, matches, roster, policy)
+            for entry in entries:
+                entry.remarks += [OLDER] * (entry.result.id in older and bool(entry.marks))
             rows = write_reports(book, entries, roster)
         if roster:
             ask_about(folder, {e.result.id: (e.result.name, e.doubt) for e in entries if e.doubt})
@@ -96,20 +99,26 @@ def _joined(
     return list(joined.values())
 
 
-def _with_own_ids(submissions: list[Submission], before: Mapping[str, Result]) -> list[Submission]:
+def _with_own_ids(
+    submissions: list[Submission], before: Mapping[str, Result], settled: set[str]
+) -> list[Submission]:
     """A group and a student may have one number, also in two exports. The later adds its name."""
 
     def is_free_for(submission: Submission, key: str) -> bool:
         if key in taken or key not in before:
             return key not in taken
         old, new = before[key].source, submission.source
+        # The teacher said whose one hw.ipynb is, and the next may be anyone's.
+        was_settled = not new.site and before[key].id.casefold() in settled
+        if was_settled and before[key].content not in ("", submission.content):
+            return False
         is_revealed = old.site == new.site and old.anonymous != new.anonymous
         return is_revealed or old.name.casefold() == new.name.casefold()
 
     taken: set[str] = set()
     for each in submissions:
-        ids = [each.id, f"{each.id} {each.name}"]
-        ids += [f"{ids[1]} {number}" for number in range(2, len(submissions) + len(before) + 2)]
+        ids = [each.id] if each.id == each.name else [each.id, f"{each.id} {each.name}"]
+        ids += [f"{ids[-1]} {number}" for number in range(2, len(submissions) + len(before) + 2)]
         each.id = next(id_ for id_ in ids if is_free_for(each, key_of(id_)))
         taken.add(key := key_of(each.id))
         each.id = before[key].id if key in before else each.id  # which may differ in case
@@ -181,16 +190,18 @@ def _keep(
     if old and not old.problem:
         if result.problem:  # a bad second upload must not wipe out the first
             old.troubles = [*dict.fromkeys([*old.troubles, f"a later upload is {result.problem}"])]
+            old.modified = ""
             book.note(old)
             return
         if old.answers != result.answers:
             book.keep_replaced(old)
-            result.notes.append("it replaces an upload with other answers, which is kept")
+            result.notes.append("it replaces an earlier upload with other answers")
+        waiting = book.to_mark_again(old)
         for name, cell in book.master.questions.items():
-            warning = f"{name} was marked by hand before the answers changed"
+            was_waiting = name in waiting or f"{name} {OUTDATED}" in old.troubles
             basis = result.answers if cells.is_test(cell) else [name]
             changed = any(old.answers.get(each) != result.answers.get(each) for each in basis)
-            by_hand = book.grade(old, name).manual_score is not None
-            if by_hand and (changed or warning in old.troubles):
-                result.troubles.append(warning)
+            by_hand = book.grade(old, name).manual_score
+            if by_hand is not None and (changed or was_waiting):
+                result.outdated[name] = by_hand
     book.keep(result, notebook)

@@ -51,6 +51,9 @@ class Result(BaseModel):
     origin: Origin | None = None
     age: int = 0  # of its newest file
     seed: str = ""  # the first of its experiment
+    content: str = ""  # a hash of its files alone
+    modified: str = ""  # what the site's table said when these files were graded
+    outdated: dict[str, float] = {}  # marks given by hand, to answers that then changed
 
     @property
     def source(self) -> Origin:
@@ -170,7 +173,8 @@ class GradingFolder:
                 grade = self.grade(result, name)
                 if (automatic := self._automatic(result, name)) is not None:
                     grade.auto_score = automatic
-                grade.needs_manual_grade = grade.auto_score is None and grade.manual_score is None
+                unmarked = grade.auto_score is None and grade.manual_score is None
+                grade.needs_manual_grade = unmarked or name in result.outdated
             self.gradebook.db.commit()
             for stage in ("submitted", "autograded"):
                 self._write(f"{stage}/{result.key}", notebook)
@@ -199,6 +203,11 @@ class GradingFolder:
                 given = self._automatic(result, name)
             marks[name] = None if given is None else given + (grade.extra_credit or 0)
         return marks
+
+    def to_mark_again(self, result: Result) -> list[str]:
+        """The formgrader clears a question's flag whenever a mark is entered, even the same."""
+        grades = ((name, mark, self.grade(result, name)) for name, mark in result.outdated.items())
+        return [n for n, mark, now in grades if now.needs_manual_grade and now.manual_score == mark]
 
     def _automatic(self, result: Result, question: str) -> float | None:
         if not cells.is_test(cell := self.master.questions[question]):

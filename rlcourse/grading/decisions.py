@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rlcourse.errors import UsageError, nearest
 from rlcourse.files import write_text
-from rlcourse.grading.roster import Student, chosen
+from rlcourse.grading.roster import Student, chosen, meant_by
 from rlcourse.grading.sheets import Sheet, as_csv, as_text, read_sheet
 
 FILE, NOBODY = "matches.csv", "nobody"
@@ -21,6 +21,17 @@ def _sheet(folder: Path) -> Sheet:
     return sheet
 
 
+def _meant(text: str, roster: list[Student], path: Path) -> list[Student]:
+    members = [each for each in roster if each.group.casefold() == text.casefold()]
+    return members if members and not meant_by(text, roster) else [chosen(text, roster, path)]
+
+
+def settled_ids(folder: Path) -> set[str]:
+    """With their case folded."""
+    records = (record for _, record in _sheet(folder).records())
+    return {record["submission"].casefold() for record in records if record["student"]}
+
+
 def read_decisions(
     folder: Path, submissions: Collection[str], roster: list[Student]
 ) -> dict[str, list[Student]]:
@@ -33,17 +44,21 @@ def read_decisions(
         if not (id_ := by_folded.get(record["submission"].casefold())):
             hint = nearest(record["submission"], submissions)
             raise UsageError(f"In {sheet.path}, '{record['submission']}' is no submission. {hint}")
-        students = settled.setdefault(id_, [])
+        if id_ in settled:
+            raise UsageError(
+                f"{sheet.path} settles {id_} twice. Keep one row, with ; between a group's members."
+            )
+        students = settled[id_] = []
         for text in filter(None, map(str.strip, record["student"].split(";"))):
             if text.casefold() == NOBODY:
                 continue
-            student = chosen(text, roster, sheet.path)
-            if owned.setdefault(student.id, id_) != id_:
-                raise UsageError(
-                    f"In {sheet.path}, {student} has both {owned[student.id]} and {id_}. "
-                    f"Write {NOBODY} beside one."
-                )
-            students += [student] * (student not in students)
+            for student in _meant(text, roster, sheet.path):
+                if owned.setdefault(student.id, id_) != id_:
+                    raise UsageError(
+                        f"In {sheet.path}, {student} has both {owned[student.id]} and {id_}. "
+                        f"Write {NOBODY} beside one."
+                    )
+                students += [student] * (student not in students)
     return settled
 
 

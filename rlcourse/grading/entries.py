@@ -12,6 +12,7 @@ from rlcourse.grading.matching import Match
 from rlcourse.grading.roster import Student
 
 FEWEST_WORDS = 5  # shorter answers, such as "I don't know", can be the same by chance
+OUTDATED = "was marked by hand before the answers changed"
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Entry:
     late: str = ""
     penalty: float = 0
     private_notes: list[str] = field(default_factory=list)  # they name other students
+    remarks: list[str] = field(default_factory=list)  # for the teacher to look into
+    holds: list[str] = field(default_factory=list)  # remarks that keep the mark from the site
 
     @property
     def total(self) -> float:
@@ -58,16 +61,40 @@ def make_entries(
         entry = Entry(result, students, f"{page}.html", marks, doubt)
         entry.late, share = policy.judge(result.source.late, students)
         entry.penalty = max(0, min(entry.total, round(share * book.master.out_of, 2)))
+        if marks:
+            entry.holds += [
+                f"{name} {OUTDATED}: mark it again" for name in book.to_mark_again(result)
+            ]
+            _compare_with_site(book, entry)
         entries.append(entry)
     _note_copies(entries, [n for n, cell in book.master.questions.items() if cells.is_answer(cell)])
     present = {student.id for entry in entries for student in entry.students}
     doubts = " ".join(entry.doubt for entry in entries)
     for student in roster:
         if student.id not in present:
-            problem = "no submission" + " is certain: see matches.csv" * (str(student) in doubts)
+            problem = "no submission" + " matched yet: see matches.csv" * (str(student) in doubts)
             absence = Result(id=student.id, name=student.name, problem=problem)
             entries.append(Entry(absence, [student], f"{absence.key}.html"))
     return entries
+
+
+def _compare_with_site(book: GradingFolder, entry: Entry) -> None:
+    """A fresh table can describe a later upload than the files at hand."""
+    if not entry.students:
+        return
+    result, student = entry.result, entry.students[0]
+    if student.unsent:
+        entry.remarks.append(f"{student.site} says '{student.unsent}'")
+    if not (student.modified and result.source.site == student.site):
+        return
+    if not result.modified:
+        result.modified = student.modified
+        book.note(result)
+    elif result.modified != student.modified:
+        entry.holds.append(
+            f"it has changed in {student.site} since these files were graded: download the "
+            "submissions again, or keep these with --student"
+        )
 
 
 def _note_copies(entries: list[Entry], written: list[str]) -> None:

@@ -39,17 +39,23 @@ def _days(words: str) -> float:
     return sum(int(count) * SECONDS[unit] for count, unit in parts) / SECONDS["day"]
 
 
-def read_extensions(path: Path, roster: list[Student]) -> dict[str, float]:
-    sheet, extensions = read_sheet(path, {*HEADINGS, "days"}, "'student' or 'days'"), {}
-    if "days" not in sheet.headings:
+def read_extensions(path: Path, roster: list[Student]) -> tuple[dict[str, float], list[Student]]:
+    """Days by student's id; and the roster, with the lateness that the column `late` gives."""
+    sheet = read_sheet(path, {*HEADINGS, "days", "late"}, "'student' or 'days'")
+    extensions, late = dict[str, float](), dict[str, str]()
+    if not {"days", "late"} & {*sheet.headings}:
         raise UsageError(f"{path} has no column 'days'. Add one, beside the column 'student'.")
     for _, record in sheet.records():
         if not (named := student_in(record, path)):
             raise UsageError(f"{path} has a row with no student. Fill in its column 'student'.")
-        student, days = chosen(named.id, roster, path), record["days"] or "0"
-        if not re.fullmatch(r"\d+([.,]\d+)?", days):
-            raise UsageError(f"In {path}, {student} has '{days}' days. Write a number, such as 2.")
-        if student.id in extensions:
+        if (student := chosen(named.id, roster, path)).id in extensions:
             raise UsageError(f"{path} has {student} twice. Keep one row, with all the days.")
+        days, behind = (record.get(heading) or "0" for heading in ("days", "late"))
+        for text in (days, behind):
+            if not re.fullmatch(r"\d{1,4}([.,]\d+)?", text):
+                raise UsageError(f"In {path}, {student} has '{text}' days. Write a number, like 2.")
         extensions[student.id] = float(days.replace(",", "."))
-    return extensions
+        if record.get("late"):
+            begun = math.ceil(float(behind.replace(",", ".")))
+            late[student.id] = f"{begun} day{'s' * (begun != 1)}"
+    return extensions, [each._replace(late=late.get(each.id, each.late)) for each in roster]

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from rlcourse.grading.roster import Student, called, meant_by
-from rlcourse.grading.sheets import squash
 from rlcourse.grading.sites import blackboard, canvas, moodle
 from rlcourse.grading.sites.common import Origin
 
@@ -33,7 +32,7 @@ def match(origin: Origin, roster: list[Student]) -> Match:
 
 
 def _group(origin: Origin, roster: list[Student]) -> list[Student]:
-    alike = {each.group for each in roster if squash(each.group) == squash(origin.name)} - {""}
+    alike = {each.group for each in roster if moodle.is_group(origin.name, each.group)}
     groups = alike & {origin.name} or alike
     return [each for each in roster if each.group in groups] if len(groups) == 1 else []
 
@@ -83,7 +82,7 @@ def _either(students: list[Student]) -> str:
 def match_all(
     origins: Mapping[str, Origin], roster: list[Student], settled: Mapping[str, list[Student]]
 ) -> dict[str, Match]:
-    """By submission's id, and with no student in two. What the teacher `settled` comes first."""
+    """By submission's id, and with no student in two. What the teacher `settled` may be a slip."""
     matches = {
         id_: Match(settled[id_]) if id_ in settled else match(origin, roster)
         for id_, origin in origins.items()
@@ -94,8 +93,9 @@ def match_all(
             claims[student.id].append(id_)
     for id_, found in matches.items():
         contested = [student for student in found.students if claims[student.id][1:]]
-        if contested and id_ not in settled:
+        if contested:
             others = " and ".join(each for each in claims[contested[0].id] if each != id_)
             doubt = f"it is one of several submissions for {contested[0]}, beside {others}"
+            doubt += "; write nobody beside the wrong one"
             matches[id_] = Match([], doubt)
     return matches

@@ -71,14 +71,14 @@ def _pages_written(folder: Path) -> set[Path]:
 def _row(
     book: GradingFolder, entry: Entry, student: Student | None, roster: list[Student]
 ) -> dict[str, str]:
-    result, marks, remarks = entry.result, entry.marks, []
+    result, marks, remarks = entry.result, entry.marks, entry.holds + entry.remarks
     notes = result.notes + entry.private_notes
     row = {"id": (student or result).id, "name": (student or result).name}
     if entry.doubt:
         remarks += [f"unmatched: {entry.doubt}"]
     if roster and not student:
         remarks += [] if entry.doubt else ["set aside in matches.csv"]
-        notes += ["matches no one student on the roster"]
+        notes += ["given to nobody on the roster"]
         if any(result.id.casefold() == each.id.casefold() for each in roster):
             row["id"] = ""  # or a lookup by id would find this row
     if entry.students[1:]:
@@ -114,7 +114,11 @@ def _feedback(book: GradingFolder, entry: Entry) -> str:
     total = f"{_number(entry.total)} of {_number(book.master.out_of)}"
     parts = [f"<p><b>{total}</b>{so_far}. File: {escape(result.file)}</p>"]
     if entry.late:
-        cost = f"{_number(entry.penalty)} taken off" if entry.penalty else "nothing taken off"
+        cost = (
+            f"{_number(entry.penalty)} of the marks taken off"
+            if entry.penalty
+            else "nothing taken off"
+        )
         parts.append(f"<p>Handed in {escape(entry.late)}: {cost}.</p>")
     parts += [f"<p>Note: {escape(note)}.</p>" for note in result.troubles + result.notes]
     parts.append("<table><tr><th>Question<th>Marks<th>Result")

@@ -31,6 +31,8 @@ class Student(NamedTuple):
     site: str = ""  # whose export the roster is
     site_id: str = ""
     late: str = ""
+    unsent: str = ""  # the site's word for work that it does not count as handed in
+    modified: str = ""  # when the site last got a file
 
     def __str__(self) -> str:
         return self.id if self.id == self.name else f"{self.name} ({self.id})"
@@ -75,8 +77,8 @@ def read_roster(path: Path) -> list[Student]:
         if not (student := student_in(record, path)):
             continue
         if site:
-            facts = {"site_id": site.site_id(record), "late": site.lateness(record)}
-            student = student._replace(site=site.NAME, **facts)
+            facts = site.handing_in(record)
+            student = student._replace(site=site.NAME, site_id=site.site_id(record), **facts)
         first = students.setdefault(student.id.casefold(), student)
         if first is not student and not student.logins:
             raise UsageError(f"{path} has {student.name} twice, with no id. Add a column 'id'.")

@@ -1,5 +1,6 @@
 """Who handed in what. Files are only read, and a zip is never unpacked onto the disk."""
 
+import hashlib
 import io
 import lzma
 import re
@@ -62,6 +63,14 @@ class Submission:
     @property
     def age(self) -> int:
         return max((file.age[0] for file in self.files), default=0)
+
+    @property
+    def content(self) -> str:
+        digest = hashlib.sha256()
+        for file in self.files:
+            with suppress(ValueError):
+                digest.update(file.read())
+        return digest.hexdigest()
 
 
 def _clean(path: str) -> tuple[str, ...]:

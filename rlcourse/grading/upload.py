@@ -15,6 +15,11 @@ from rlcourse.grading.sites.common import NoUpload
 TABLE, FEEDBACK = "marks.csv", "feedback.zip"
 
 
+def _amount(cell: str) -> float | None:
+    number = re.fullmatch(r"(\d[\d.,]*?)(?:[.,](\d\d?))?", tidy(cell))
+    return float(f"{re.sub('[.,]', '', number[1])}.{number[2] or 0}") if number else None
+
+
 class Upload:
     """Only a site's own export has the ids and the column that its importer wants."""
 
@@ -38,9 +43,8 @@ class Upload:
             print(f"Nothing was written to upload/. {self.obstacle}")
         if self.obstacle or not (self.sheet and self.site):
             return
-        final = {
-            s.site_id: (s, entry) for entry in entries if entry.is_final for s in entry.students
-        }
+        ready = (entry for entry in entries if entry.is_final and not entry.holds)
+        final = {student.site_id: (student, entry) for entry in ready for student in entry.students}
         rows, pages, filled = copy.deepcopy(self.sheet.rows), {}, 0
         for place, record in self.sheet.records():
             row, site_id = rows[place], self.site.site_id(record)
@@ -49,12 +53,21 @@ class Upload:
             if not site_id or site_id not in final:
                 continue
             student, entry = final[site_id]
-            if self.site.is_locked(record, row[self.column.place]):
+            if self.site.is_locked(record, old := row[self.column.place].strip()):
                 print(f"{student} is excused or locked in {self.site.NAME}, so that mark stays.")
                 continue
-            row[self.column.place], filled = self._scaled(entry.total, out_of), filled + 1
-            if name := self.site.feedback_name(entry.result.source, site_id, student.name):
+            row[self.column.place] = new = self._scaled(entry.total, out_of)
+            filled += 1
+            if old and _amount(old) != _amount(new):
+                print(f"{student} has {old} in {self.site.NAME}. Importing makes that {new}.")
+            if self.site is moodle and entry.total > out_of:
+                print(f"{student} has extra credit, which is cut to Moodle's maximum.")
+            if name := self.site.feedback_name(entry.result.source, record):
                 pages[name] = folder / "feedback" / entry.page
+        uploaded = {*pages.values()}
+        for student, entry in final.values():
+            if folder / "feedback" / entry.page not in uploaded:
+                print(f"The zip has no page for {student}. Send feedback/{entry.page} yourself.")
         delimiter = "," if self.site is moodle else self.sheet.delimiter  # Canvas finds its own
         write_text(folder / "upload" / TABLE, as_csv(filter(any, rows), delimiter))
         with replacing(folder / "upload" / FEEDBACK) as path, zipfile.ZipFile(path, "w") as archive:
@@ -62,15 +75,14 @@ class Upload:
                 archive.write(page, name, zipfile.ZIP_DEFLATED)
         scaled = f", scaled from {out_of:g} to {self.maximum:g}" * (self.maximum not in (0, out_of))
         print(
-            f"For {self.site.NAME}, {folder / 'upload'} has {filled} final marks in the column "
-            f"'{rows[0][self.column.place]}'{scaled}, and {len(pages)} pages of feedback."
+            f"For {self.site.NAME}, {folder / 'upload'} has the column "
+            f"'{rows[0][self.column.place]}'{scaled}. Marks: {filled}. Pages: {len(pages)}."
         )
 
     @property
     def maximum(self) -> float:
         """0 if the site gives none."""
-        number = re.fullmatch(r"(\d[\d.,]*?)(?:[.,](\d\d?))?", tidy(self.column.maximum))
-        return float(f"{re.sub('[.,]', '', number[1])}.{number[2] or 0}") if number else 0
+        return _amount(self.column.maximum) or 0
 
     def _scaled(self, total: float, out_of: float) -> str:
         mark = total * self.maximum / out_of if self.maximum and out_of else total

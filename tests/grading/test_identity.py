@@ -63,6 +63,7 @@ def test_a_nickname_is_flagged_and_the_teacher_settles_it(work):
         ("submission,student\n1,Bo Li", r"Write Bo Li \(2\) or Bo Li \(3\)"),
         ("submission,student\n9,1", "'9' is no submission"),
         ("submission,student\n1,1\n2,1", "has both 1 and 2"),
+        ("submission,student\n1,1\n1,2", "settles 1 twice"),
         ("submission\n1", "no column 'student'"),
     ],
 )
@@ -83,6 +84,31 @@ def test_two_submissions_for_one_student_wait_for_the_teacher(work):
     settle("Submission;Student\n5.0;Nobody\n")
     rows = grade_export(*export)
     assert (totals(rows), unmatched(rows)) == ({"Ada Roe": "2"}, {})
+
+
+def test_a_mistyped_match_does_not_beat_a_students_own_submission(work):
+    files = {moodle("Ada Roe", 5): work(1), moodle("Bobby", 6): work(2)}
+    grade_export(files, roster := "id,name\n1,Ada Roe\n2,Robert Poe")
+    settle("submission,student\n6,1")
+    rows = grade_export(files, roster)
+    assert (totals(rows), len(unmatched(rows))) == ({"Ada Roe": "", "Robert Poe": ""}, 2)
+
+
+def test_a_second_file_of_the_same_name_does_not_inherit_a_match(work):
+    grade_export({"hw.ipynb": work(1)}, roster := "id,name\n1,Ada Roe\n2,Bo Li")
+    settle("submission,student\nhw,1\n")
+    for _ in range(2):
+        rows = grade_export({"hw.ipynb": work(2)}, roster)
+        assert (totals(rows), [*unmatched(rows)]) == ({"Ada Roe": "1", "Bo Li": ""}, ["hw 2"])
+    settle("submission,student\nhw,1\nhw 2,2")
+    assert totals(grade_export({"hw.ipynb": work(2)}, roster)) == {"Ada Roe": "1", "Bo Li": "2"}
+
+
+def test_a_group_as_moodle_escapes_it_or_as_the_teacher_names_it(work):
+    roster = moodle_export(("Ada", 1, "R&D"), ("Bo", 2, "Ops"), ("Cy", 3, "Ops"))
+    grade_export(files := {moodle("Ramp;D", 9): work(1), "hw.ipynb": work(2)}, roster)
+    settle("submission,student\nhw,ops")
+    assert totals(grade_export(files, roster)) == {"Ada": "1", "Bo": "2", "Cy": "2"}
 
 
 def test_a_moodle_group_gives_its_mark_to_its_members_and_not_to_the_participant_of_its_id(work):
@@ -209,7 +235,7 @@ def test_no_mark_lands_on_the_wrong_student(site, sites_own, in_groups, seed, wo
         assert in_groups or len(waiting) == sum("nick" in name.lower() for name in files)
 
     owners = {row["submission"]: row["total"] for row in rows if "unmatched" in row["status"]}
-    answers = [f"{s},{id_}" for s in owners for id_, mark in earned.items() if mark == owners[s]]
+    answers = [f"{s},{';'.join(i for i in earned if earned[i] == owners[s])}" for s in owners]
     settle("\n".join(["submission,student", *answers]))
     rows = grade_export(files, roster, **options)
     assert {row["id"]: row["total"] for row in rows} == dict.fromkeys(given, "") | earned

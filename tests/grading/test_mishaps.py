@@ -143,7 +143,7 @@ def test_an_older_export_does_not_replace_a_newer(work):
     assert all(row["status"] == "complete" for row in grade_export(newer))
     rows = grade_export(older, students=["17"])
     assert totals(rows) == {"roeada": "1", "Bo Li": "9"}
-    assert "replaces an upload" in rows[1]["notes"]
+    assert "replaces an earlier upload" in rows[1]["notes"]
     assert ["n = 9" in path.read_text() for path in Path("out/replaced").iterdir()] == [True]
 
 

@@ -11,11 +11,13 @@ from classwork import (
     as_bytes,
     canvas_export,
     counting_master,
+    edited,
     grade_export,
     moodle_export,
     solved,
     totals,
 )
+from nbgrader.api import Gradebook
 
 import rlcourse as rl
 
@@ -82,18 +84,84 @@ def test_a_column_that_is_not_certain_is_asked_for(work, capsys):
 
 @pytest.mark.parametrize("ending", ["", "_"])
 def test_moodle_gets_its_worksheet_back_and_a_folder_for_each_participant(ending, work):
-    students = ("Ada Roe", 7), ("Bo Li", 8, "Team_A"), ("Cy_Wu", 9, "Team_A"), ("Di Ng", 10)
-    roster = moodle_export(*students).replace("15.00", "100.00")
+    roster = moodle_export(("Ada Roe", 7), ("Cy_Wu", 9), ("Di Ng", 10)).replace("15.00", "100.00")
     folder = f"assignsubmission_file{ending}"
-    files = {f"Ada Roe_7_{folder}/a.ipynb": work(15), f"Team A_10_{folder}/a.ipynb": work(3)}
-    grade_export(files, roster)
+    grade_export({f"Ada Roe_7_{folder}/a.ipynb": work(15), "Cy Wu.ipynb": work(3)}, roster)
     expected = table(roster)
-    for row, mark in zip(expected[1:], ("100", "20", "20", ""), strict=True):
+    for row, mark in zip(expected[1:], ("100", "20", ""), strict=True):
         row[4] = mark
     assert table() == expected
     assert {"Identifier", "Grade", "Last modified (grade)"} <= {*expected[0]}
-    folders = f"Ada Roe_7_{folder}", f"Bo Li_8_{folder}", f"Cy Wu_9_{folder}"
+    folders = f"Ada Roe_7_{folder}", "Cy Wu_9_assignsubmission_file_"
     assert [*pages()] == [f"{each}/feedback.html" for each in folders]
+
+
+def test_moodle_takes_the_number_of_group_work_for_a_groups(work, capsys):
+    students = ("Ada", 7, "Team_A"), ("Bo", 8, "Team_A"), ("Cy", 9, "B"), ("Di", 6, "Default group")
+    folder = "Team A_9_assignsubmission_file"
+    files = {f"{folder}/a.ipynb": work(3), "Cy.ipynb": work(4)}
+    grade_export(
+        files | {"Default group_assignsubmission_file/a.ipynb": work(5)}, moodle_export(*students)
+    )
+    assert [row[4] for row in table()[1:]] == ["3", "3", "4", "5"]
+    assert [*pages()] == [f"{folder}/feedback.html"]
+    assert re.findall(r"no page for (\w+)", capsys.readouterr().out) == ["Cy", "Di"]
+
+
+def test_a_mark_that_the_import_would_change_is_named(work, capsys):
+    roster = CANVAS.replace("3.00,,", "3.00,15.00,")
+    grade_export({"roeada_1815_1_a.ipynb": work(8), "wucy_1820_2_a.ipynb": work(15)}, roster)
+    changes = [line for line in capsys.readouterr().out.splitlines() if "Importing" in line]
+    assert changes == ["Roe, Ada (1815) has 15.00 in Canvas. Importing makes that 8."]
+
+
+@pytest.mark.parametrize(
+    ("roster", "message"),
+    [
+        (CANVAS.replace("A1: Count", "Count quiz for A1"), "no column for a1_count"),
+        (re.sub(r"(?s)( +Points.*?\n)(.*)", r"\2\1", CANVAS), "do not sort it"),
+    ],
+)
+def test_a_table_that_would_take_marks_wrongly_gets_none(roster, message, work, capsys):
+    grade_export({"roeada_1815_1_a.ipynb": work(8)}, roster)
+    assert message in capsys.readouterr().out
+    assert not Path("out/upload/marks.csv").exists()
+
+
+def test_a_worksheet_that_knows_a_later_upload_holds_the_mark_back(work):
+    name = "Ada_7_assignsubmission_file/a.ipynb"
+    grade_export({name: work(3)}, roster := moodle_export(("Ada", 7, "", "Draft (not submitted)")))
+    (row,) = grade_export({name: work(3)}, roster := roster.replace("1 May", "8 May"))
+    assert re.search("download the submissions again.*Moodle says 'Draft'", row["status"])
+    assert (table()[1][4], pages()) == ("", {})
+    grade_export({name: work(3)}, roster, students=["Ada"])
+    assert table()[1][4] == "3"
+    grade_export({name: work(5)}, roster.replace("8 May", "9 May"))
+    assert table()[1][4] == "5"
+
+
+@pytest.mark.parametrize("again", [1, 3])
+def test_a_changed_answer_waits_until_it_is_marked_again(again, master):
+    def mark(score):
+        with Gradebook("sqlite:///out/gradebook.db") as book:  # as the formgrader does
+            grade = book.find_grade("q2", "tiny", "tiny", "7")
+            grade.manual_score, grade.needs_manual_grade = score, False
+            book.db.commit()
+
+    def uploaded(notebook, **options):
+        files = {"Ada_7_assignsubmission_file/a.ipynb": as_bytes(notebook)}
+        (row,) = grade_export(files, moodle_export(("Ada", 7)), master.path, **options)
+        return table()[1][4], row["status"]
+
+    uploaded(solved(master))
+    mark(3)
+    assert uploaded(solved(master)) == ("15", "complete")
+    changed = edited(solved(master), "q2", "model", "new")
+    for options in ({}, {"students": ["Ada"]}):
+        cell, status = uploaded(changed, **options)
+        assert (cell, status.endswith("mark it again")) == ("", True)
+    mark(again)
+    assert uploaded(changed) == (str(3 * (2 + again)), "complete")
 
 
 def test_work_with_an_unmarked_answer_stays_blank(master):
@@ -120,13 +188,23 @@ def test_lateness_is_shown_and_costs_only_what_the_teacher_asks(work):
     Path("days.csv").write_text("Student;Days\nada;1,5\n2;1\n")
     rows = grade_export(files, roster, late_penalty=10, extensions_path=Path("days.csv"))
     assert [row[4] for row in table()[1:]] == [r["total"] for r in rows] == ["8.5", "10", "0", "10"]
-    assert "extension of 1.5 days: 1.5 taken off" in Path("out/feedback/1.html").read_text()
+    assert (
+        "extension of 1.5 days: 1.5 of the marks taken off"
+        in Path("out/feedback/1.html").read_text()
+    )
 
 
 def test_canvas_says_only_late_which_counts_as_a_day(work):
     files = {"leeeve_1819_1_a.ipynb": work(1), "leeeve_LATE_1819_2_a.ipynb": work(10)}
     (row,) = grade_export(files, late_penalty=20)
     assert (row["late"], row["penalty"], row["total"]) == ("late", "3", "7")
+    Path("days.csv").write_text("student,late\n1819,2\n1815,0.5")  # as the teacher knows it
+    files["Ada Roe.ipynb"] = work(10)
+    rows = grade_export(files, CANVAS, late_penalty=20, extensions_path=Path("days.csv"))
+    assert {r["late"]: r["total"] for r in rows if r["late"]} == {
+        "2 days late": "4",
+        "1 day late": "7",
+    }
 
 
 @pytest.mark.parametrize(

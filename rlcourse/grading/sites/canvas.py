@@ -56,12 +56,12 @@ def site_id(record: dict[str, str]) -> str:
     return record["id"]
 
 
-def lateness(record: dict[str, str]) -> str:
-    return ""  # only the files' names show it
+def handing_in(record: dict[str, str]) -> dict[str, str]:
+    return {}  # only the files' names show lateness
 
 
 def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
-    """The column `asked` for; or else the one whose title has all the words of `assignment`."""
+    """The column `asked` for; or else the one whose title is the words of `assignment`."""
     titles = {
         place: found[1]
         for place, heading in enumerate(sheet.rows[0])
@@ -69,7 +69,7 @@ def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
     }
     name = asked or assignment
     fitting = [p for p in titles if squash(name) in (squash(titles[p]), sheet.headings[p])]
-    fitting = fitting or [place for place in titles if _words(name) <= _words(titles[place])]
+    fitting = fitting or [place for place in titles if _words(name) == _words(titles[place])]
     if len(fitting) != 1:
         offers = ", ".join(f"'{sheet.rows[0][place]}'" for place in fitting or titles)
         advice = f"Which is it? Give --column with one of: {offers}."
@@ -77,8 +77,12 @@ def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
             f"{sheet.path} has {'several columns' if fitting else 'no column'} for {name}. "
             + (advice if titles else "Publish the assignment, and export the gradebook again.")
         )
-    points = _points_possible(sheet)
-    return Column(fitting[0], points[fitting[0]].strip() if points else "")
+    if not (points := _points_possible(sheet)):
+        raise NoUpload(
+            f"{sheet.path} has no row 'Points Possible' under its headings, so marks cannot be "
+            "scaled. Export the gradebook again, and do not sort it."
+        )
+    return Column(fitting[0], points[fitting[0]].strip())
 
 
 def _words(title: str) -> set[str]:
@@ -89,9 +93,9 @@ def is_locked(record: dict[str, str], cell: str) -> bool:
     return cell.strip().upper() == "EX"  # excused
 
 
-def feedback_name(submitted: Origin, student_id: str, student_name: str) -> str | None:
+def feedback_name(submitted: Origin, record: dict[str, str]) -> str | None:
     """The importer takes the first two numbers in a name for a user and that user's file."""
-    if (submitted.site, submitted.id) != (NAME, student_id) or not submitted.upload:
+    if (submitted.site, submitted.id) != (NAME, site_id(record)) or not submitted.upload:
         return None
     name = squash(submitted.name).lstrip("0123456789") or "group"
-    return f"{name}_{student_id}_{submitted.upload}_feedback.html"
+    return f"{name}_{submitted.id}_{submitted.upload}_feedback.html"

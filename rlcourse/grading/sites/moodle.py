@@ -1,8 +1,9 @@
 """Moodle: its download of submissions, its grading worksheet and its zip of feedback files."""
 
 import re
+from html import escape
 
-from rlcourse.grading.sheets import Sheet
+from rlcourse.grading.sheets import Sheet, squash
 from rlcourse.grading.sites.common import Column, NoUpload, Origin
 
 NAME = "Moodle"
@@ -10,6 +11,7 @@ NAME = "Moodle"
 FOLDER = re.compile(r"(?P<name>.+?)_(?:(?P<id>\d+)_)?assignsubmission_.*", re.I)
 PARTICIPANT = re.compile(r"^participant\s*(?=\d+$)", re.I)
 LATE = re.compile(r"((?:\d+ (?:year|day|hour|min|sec)s? )+)late\b")
+UNSENT = re.compile("No submission|Draft|Reopened")
 
 
 def origin(top: str) -> Origin | None:
@@ -27,9 +29,15 @@ def site_id(record: dict[str, str]) -> str:
     return PARTICIPANT.sub("", record["identifier"])
 
 
-def lateness(record: dict[str, str]) -> str:
-    found = LATE.search(record.get("status", ""))
-    return found[1].strip() if found else ""
+def handing_in(record: dict[str, str]) -> dict[str, str]:
+    """What the worksheet says of a student's submission, as fields of a Student."""
+    status = record.get("status", "")
+    late, unsent = LATE.search(status), UNSENT.match(status)
+    return {
+        "late": late[1].strip() if late else "",
+        "unsent": unsent[0] if unsent else "",
+        "modified": record.get("lastmodifiedsubmission", ""),
+    }
 
 
 def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
@@ -49,9 +57,20 @@ def is_locked(record: dict[str, str], cell: str) -> bool:
     return record.get("gradecanbechanged", "").casefold() == "no"
 
 
-def feedback_name(submitted: Origin, student_id: str, student_name: str) -> str:
-    """The importer reads what follows the first _ as a participant, and never as a group."""
-    name = submitted.name if submitted.id == student_id else student_name
+def is_group(name: str, group: str) -> bool:
+    """Moodle escapes a group's name before it puts it in a folder's: R&D becomes Ramp;D."""
+    return bool(group) and squash(name) in (squash(group), squash(escape(group, quote=False)))
+
+
+def feedback_name(submitted: Origin, record: dict[str, str]) -> str | None:
+    """The importer takes the number for a group's if work is in groups, else a participant's."""
+    name, number = record.get("fullname") or "Participant", site_id(record)
+    if group := record.get("group"):
+        own_copy = submitted.name.startswith(f"{group}-") and submitted.id == number  # before 4.1
+        is_theirs = own_copy or is_group(submitted.name, group)
+        if not (is_theirs and submitted.site == NAME and submitted.id.isdecimal()):
+            return None
+        name, number = submitted.name, submitted.id
     name, folder = re.sub(r"[_/\\]", " ", name), "assignsubmission_file"
     before_4_1 = not submitted.top.endswith(folder)
-    return f"{name}_{student_id}_{folder}{'_' * before_4_1}/feedback.html"
+    return f"{name}_{number}_{folder}{'_' * before_4_1}/feedback.html"
