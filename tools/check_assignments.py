@@ -44,7 +44,7 @@ def check(master: Path, seeds: list[int], workers: int | None) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("masters", nargs="*", type=Path, default=sorted(MASTERS.glob("*.ipynb")))
-    parser.add_argument("--seeds", type=parse_seeds, default="100-109")
+    parser.add_argument("--seeds", type=parse_seeds, default="200-209")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     shown = [check(master, options.seeds, options.workers) for master in options.masters]

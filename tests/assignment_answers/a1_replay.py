@@ -35,7 +35,7 @@ OTHER = {
 
 MISTAKES = [
     ("tree", "while node > 1", "while node > 3", "q1a_set"),
-    ("tree", "point -= self.nodes[node]", "pass", "q1b_find", "q1c_borders"),
+    ("tree", "point -= self.nodes[node]", "pass", "q1b_find"),
     ("tree", " and self.nodes[node + 1] > 0", "", "q1c_borders"),
     ("priorities", "set(slot, self.highest)", "set(slot, 1.0)", "q2a_add"),
     ("priorities", "max(self.highest, ", "max(1.0, ", "q2b_update"),

@@ -1,19 +1,37 @@
 OTHER = {
-    "mellowmax": "return (np.logaddexp.reduce(omega * q) - np.log(len(q))) / omega",
-    "policy": "from scipy.optimize import brentq\nfrom scipy.special import softmax\n"
-    "if q.std() == 0:\n    return np.ones(len(q)) / len(q)\n"
-    "z = (q - wanted) / q.std()\n"
-    "return softmax(z * brentq(lambda beta: softmax(beta * z) @ z, -1, 500))",
-    "mellow_agent": "if explore:\n"
-    "    return int((self.chances(q).cumsum() > rng.random()).argmax())\n"
-    "return MFEC.choose(self, q, rng, False)",
-    "eviction": "rank = lambda slot: (self['values'][slot], self['last_used'][slot])\n"
-    "return np.array(sorted(range(len(self)), key=rank)[:count])",
+    "reservoir": "return rng.choice(capacity) if rng.random() < capacity / offered else capacity",
+    "crowding": [
+        "from scipy.spatial.distance import cdist\n"
+        "return cdist(keys, keys) ** 2 + np.diag([np.inf] * len(keys))",
+        "pair = np.unravel_index(distances.argmin(), distances.shape)\n"
+        "return min(pair, key=lambda index: sorted(distances[index])[1])",
+    ],
+    "surprise": [
+        "errors = []\n"
+        "for row, value in zip(distances, values):\n"
+        "    others = sorted((d, v) for d, v in zip(row, values) if np.isfinite(d))\n"
+        "    errors.append(abs(value - np.mean([v for _, v in others[:k]])))\n"
+        "return np.array(errors)",
+        "return np.where(surprise - min(surprise) > 1e-6, np.inf, distances.min(0)).argmin()",
+    ],
+    "memory": "slot = None\n"
+    "if len(self) == self.capacity and id_ not in self.slot_of:\n"
+    "    keys, values = np.array([*self['keys'], key]), np.array([*self['values'], value])\n"
+    "    slot = self.rule(keys, values)\n"
+    "if slot != len(self):\n"
+    "    self.store(id_, key, value, merge, slot)",
 }
 
 MISTAKES = [
-    ("mellowmax", "q.max()", "0", "q1_mellowmax"),
-    ("policy", "(np.ptp(q) or 1)", "1", "q2_policy"),
-    ("mellow_agent", "rng.choice", "np.random.choice", "q3_agent"),
-    ("eviction", '(self["last_used"], self["values"])', '[self["values"]]', "q4_eviction"),
+    ("reservoir", "integers(offered)", "integers(capacity + 1)", "q1_reservoir"),
+    ("reservoir", "integers(offered)", "integers(offered + 1)", "q1_reservoir"),
+    ("reservoir", "rng.integers", "np.random.randint", "q1_reservoir"),
+    ("crowding", "np.fill_diagonal(distances, np.inf)", "pass", "q2a_distances"),
+    ("crowding", "(ordered[:, 1], ordered[:, 0])", "[ordered[:, 0]]", "q2b_most_crowded"),
+    ("crowding", "(ordered[:, 1], ordered[:, 0])", "[ordered[:, 1]]", "q2b_most_crowded"),
+    ("surprise", "min(k, len(values) - 1)", "k", "q3a_surprises"),
+    ("surprise", " + 1e-6", "", "q3b_least_surprising"),
+    ("surprise", "distances[tied]", "distances[tied][:, tied]", "q3b_least_surprising"),
+    ("memory", "id_ in self.slot_of or ", "", "q4a_no_eviction"),
+    ("memory", "if loser < self.capacity", "if 0 < loser < self.capacity", "q4b_eviction"),
 ]
