@@ -61,6 +61,7 @@ class Run:
         check_device(device)  # refuses a wrong one now
         self._device, self._weights = device, weights or folder.agent
         self._scratch = scratch_around(folder.path)
+        self._copies: list[Folder] = []  # of a temporary run, since it last trained
         self._statistics: Statistics = {}  # known once the agent is
         self._callbacks: Sequence[Callback] = ()
         self.interrupted = False
@@ -178,6 +179,7 @@ class Run:
 
         Without `callbacks`, the run keeps those that it had, unless a callback ended it.
         """
+        self._move_to_a_copy()
         config = self._open()._checked_config()
         if not self._folder.checkpoint.exists():
             raise UsageError(
@@ -218,17 +220,24 @@ class Run:
         return earlier | {self.step: self}
 
     def save(self, out: str | Path) -> Path:
-        """Copy the run to a new folder. One that was trained without `out` goes on from there.
+        """Copy the run to a new folder. One that was trained without `out` resumes in that copy.
 
         A `best` agent or a `snapshot` is saved as the run was at its step, without a checkpoint.
         """
         target, is_latest = Folder(out), self._weights == self._folder.agent
         if not (is_latest and target.path == self.folder):
             copy_run(self._folder, target, self._weights)
-        if self._scratch and not scratch_around(target.path):
-            self._folder, self._weights, self._scratch = target, target.agent, None
-            self._open()
+        if self._scratch and is_latest and not scratch_around(target.path):
+            self._copies.append(target)
         return target.path
+
+    def _move_to_a_copy(self) -> None:
+        """Not when it is saved, since a copy may be zipped, moved or trained on by itself."""
+        for copy in self._copies:
+            if copy.checkpoint.exists() and copy.agent.exists() and copy.latest_step() == self.step:
+                self._folder, self._weights, self._scratch = copy, copy.agent, None
+                break
+        self._copies = []
 
     def __repr__(self) -> str:
         task = describe_task(self.config)
@@ -283,9 +292,13 @@ class Run:
         """So that the run outlasts the kernel or the program."""
         if scratch := self._scratch:
             try:
-                self.save(unused_folder(name))
+                kept = Folder(self.save(unused_folder(name)))
             except UsageError:  # then it stays where it is
                 scratch.keep()
+            else:
+                self._folder, self._weights, self._scratch = kept, kept.agent, None
+                self._copies = []
+                self._open()
 
     def _checked_config(self) -> Config:
         """The config, once it is certain that the same parts are here as in training."""

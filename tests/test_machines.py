@@ -119,7 +119,9 @@ def test_a_sweep_fits_the_gpus_and_spreads(preset, device, free, seats, working,
             return done
 
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: (int(free[gpu] * 1e9), 0))
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**12))
+    monkeypatch.setattr(
+        psutil, "virtual_memory", lambda: SimpleNamespace(available=10**12, total=10**12)
+    )
     monkeypatch.setattr(loky, "cpu_count", lambda: 16)
     monkeypatch.setattr(loky, "ProcessPoolExecutor", Pool)
     arm = {"preset": preset, "config": {"overlap": False}}

@@ -122,7 +122,8 @@ def grade(
         )
     for row in rows:
         if row["status"] not in ("complete", "to mark"):
-            print(f"{row['name']}: {row['status']}")
+            which = f" ('{row['submission']}')" * ("unmatched: " in row["status"])
+            print(f"{row['name']}{which}: {row['status']}")
     print(f"Wrote {len(rows)} rows to {out / 'grades.csv'}, and feedback to {out / 'feedback'}")
     late = sum(bool(row["late"]) for row in rows)
     alike = sum(" is the same as " in row["notes"] for row in rows)

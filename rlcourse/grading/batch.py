@@ -16,7 +16,7 @@ from rlcourse.files import locked
 from rlcourse.grading import cells
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.book import GradingFolder, Result, explaining_failures, key_of, read_results
-from rlcourse.grading.decisions import ask_about, read_decisions, settled_ids
+from rlcourse.grading.decisions import ask_about, read_back, read_decisions, settled_ids
 from rlcourse.grading.entries import OUTDATED, make_entries
 from rlcourse.grading.kernel import USUAL_LIMITS, Limits
 from rlcourse.grading.lateness import LatePolicy, read_extensions
@@ -70,7 +70,8 @@ def grade(
         submissions = _with_own_ids(submissions, before, settled_ids(folder) if roster else set())
         origins = {each.id: each.source for each in before.values()}
         origins |= {each.id: each.source for each in submissions}
-        matches = match_all(origins, roster, read_decisions(folder, origins, roster))
+        settled = read_decisions(folder, origins, roster)
+        matches = match_all(origins, roster, settled)
         forced = {id(each): each for each in (_named(n, submissions, matches) for n in students)}
         with closing(GradingFolder(folder, master)) as book:
             older = _update(book, [*forced.values()] or submissions, bool(forced), limits, workers)
@@ -81,6 +82,7 @@ def grade(
                 entry.remarks += [OLDER] * (entry.result.id in older and bool(entry.marks))
             rows = write_reports(book, entries, roster)
         if roster:
+            read_back(settled, origins, roster)
             ask_about(folder, {e.result.id: (e.result.name, e.doubt) for e in entries if e.doubt})
         upload.write(folder, entries, master.out_of)
     return rows
@@ -161,8 +163,9 @@ def _update(
     for each in submissions:
         old = None if forced else before.get(key_of(each.id))
         if old and old.digest == digests[each.id]:
-            if old.origin != each.origin:  # it was stored without, or is no longer anonymous
-                facts = {"name": each.name, "origin": each.origin, "age": each.age}
+            # It was stored without an origin, is no longer anonymous, or was downloaded again.
+            if old.origin != each.origin or (each.source.site and each.age > old.age):
+                facts = {"name": each.name, "origin": each.origin, "age": each.age, "modified": ""}
                 book.note(old.model_copy(update=facts))
         elif old and not old.problem and 0 < each.age < old.age:
             older.add(each.id)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from rlcourse.errors import UsageError, nearest
 from rlcourse.files import write_text
+from rlcourse.grading.matching import match
 from rlcourse.grading.roster import Student, chosen, meant_by
 from rlcourse.grading.sheets import Sheet, as_csv, as_text, read_sheet
+from rlcourse.grading.sites.common import Origin
 
 FILE, NOBODY = "matches.csv", "nobody"
 HEADINGS = "submission", "student", "named", "doubt"
@@ -60,6 +62,21 @@ def read_decisions(
                     )
                 students += [student] * (student not in students)
     return settled
+
+
+def read_back(
+    settled: Mapping[str, list[Student]], origins: Mapping[str, Origin], roster: list[Student]
+) -> None:
+    """A mistyped id is another student's, so say each decision by name."""
+    for id_, students in settled.items():
+        named = match(origins[id_], roster).students
+        overruled = students and named and not any(each in named for each in students)
+        warning = f" Check that, as its name says {_all(named)}." if overruled else ""
+        print(f"{FILE} gives '{id_}' to {_all(students) or NOBODY}.{warning}")
+
+
+def _all(students: list[Student]) -> str:
+    return " and ".join(map(str, students))
 
 
 def ask_about(folder: Path, doubts: Mapping[str, tuple[str, str]]) -> None:

@@ -63,7 +63,7 @@ def make_entries(
         entry.penalty = max(0, min(entry.total, round(share * book.master.out_of, 2)))
         if marks:
             entry.holds += [
-                f"{name} {OUTDATED}: mark it again" for name in book.to_mark_again(result)
+                f"'{name}' {OUTDATED}: mark it again" for name in book.to_mark_again(result)
             ]
             _compare_with_site(book, entry)
         entries.append(entry)

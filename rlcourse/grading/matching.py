@@ -96,6 +96,7 @@ def match_all(
         if contested:
             others = " and ".join(each for each in claims[contested[0].id] if each != id_)
             doubt = f"it is one of several submissions for {contested[0]}, beside {others}"
-            doubt += "; write nobody beside the wrong one"
-            matches[id_] = Match([], doubt)
+            if rest := [str(each) for each in found.students if each != contested[0]]:
+                doubt += f", and is also for {' and '.join(rest)}"
+            matches[id_] = Match([], f"{doubt}; say whose each is, or nobody's")
     return matches

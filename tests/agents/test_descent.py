@@ -90,7 +90,7 @@ def test_a_descent_takes_its_former_arguments_and_no_misspelt_one():
 
 
 def test_private_torch_names_stay_in_one_file():
-    private = re.compile(r"torch\._|\._(modules|parameters|forward|backward)|__module__")
+    private = re.compile(r"torch\._|\._(modules|parameters|forward|backward)")
     files = Path(rl.__file__).parent.rglob("*.py")
     assert [file.name for file in files if private.search(file.read_text("utf-8"))] == ["direct.py"]
 

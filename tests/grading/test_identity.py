@@ -104,6 +104,14 @@ def test_a_second_file_of_the_same_name_does_not_inherit_a_match(work):
     assert totals(grade_export({"hw.ipynb": work(2)}, roster)) == {"Ada Roe": "1", "Bo Li": "2"}
 
 
+def test_a_members_own_file_leaves_the_rest_of_the_group_in_view(work):
+    roster = moodle_export(("Cy", 9, "B"), ("Di", 10, "B"))
+    rows = grade_export(files := {moodle("B", 7): work(1), "Cy.ipynb": work(2)}, roster)
+    assert "see matches.csv" in next(row for row in rows if row["id"] == "10")["status"]
+    settle("submission,student\n7,Di")
+    assert totals(grade_export(files, roster)) == {"Cy": "2", "Di": "1"}
+
+
 def test_a_group_as_moodle_escapes_it_or_as_the_teacher_names_it(work):
     roster = moodle_export(("Ada", 1, "R&D"), ("Bo", 2, "Ops"), ("Cy", 3, "Ops"))
     grade_export(files := {moodle("Ramp;D", 9): work(1), "hw.ipynb": work(2)}, roster)

@@ -41,7 +41,7 @@ def test_marks_that_were_given_survive_a_regrade(master, monkeypatch):
     hand_in("bo", master.released)
     rows = grade(students=["Ada"])
     assert (rows["ada"]["total"], rows["bo"]["total"]) == ("4.5", "2")
-    assert "q2 was marked by hand before" in rows["ada"]["status"]
+    assert "'q2' was marked by hand before" in rows["ada"]["status"]
 
     Path("in/bo.ipynb").write_text("{")
     Path("in/ada.ipynb").unlink()

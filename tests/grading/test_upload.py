@@ -129,15 +129,32 @@ def test_a_table_that_would_take_marks_wrongly_gets_none(roster, message, work, 
 
 
 def test_a_worksheet_that_knows_a_later_upload_holds_the_mark_back(work):
-    name = "Ada_7_assignsubmission_file/a.ipynb"
-    grade_export({name: work(3)}, roster := moodle_export(("Ada", 7, "", "Draft (not submitted)")))
-    (row,) = grade_export({name: work(3)}, roster := roster.replace("1 May", "8 May"))
+    def dated(day):
+        return zipfile.ZipInfo("Ada_7_assignsubmission_file/a.ipynb", (2026, 1, day, 0, 0, 0))
+
+    grade_export(
+        {dated(1): work(3)}, roster := moodle_export(("Ada", 7, "", "Draft (not submitted)"))
+    )
+    (row,) = grade_export({dated(1): work(3)}, roster := roster.replace("1 May", "8 May"))
     assert re.search("download the submissions again.*Moodle says 'Draft'", row["status"])
     assert (table()[1][4], pages()) == ("", {})
-    grade_export({name: work(3)}, roster, students=["Ada"])
+    grade_export({dated(1): work(3)}, roster, students=["Ada"])
     assert table()[1][4] == "3"
-    grade_export({name: work(5)}, roster.replace("8 May", "9 May"))
+    grade_export({dated(2): work(5)}, roster.replace("8 May", "9 May"))
     assert table()[1][4] == "5"
+    grade_export({dated(3): work(5)}, roster.replace("8 May", "10 May"))  # the same file again
+    assert table()[1][4] == "5"
+
+
+def test_a_hand_match_is_read_back_and_a_withdrawn_mark_is_named(work, capsys):
+    grade_export(files := {"roeada_1815_1_a.ipynb": work(8)}, CANVAS)
+    Path("out/matches.csv").write_text("submission,student\n1815,1820")
+    grade_export(files, CANVAS)
+    warning = "to Wu, Cy (1820). Check that, as its name says Roe, Ada (1815)."
+    assert warning in capsys.readouterr().out
+    Path("out/matches.csv").unlink()
+    grade_export(files, Path("out/upload/marks.csv").read_text(encoding="utf-8"))
+    assert "Wu, Cy (1820) has 8 in Canvas from an earlier upload" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("again", [1, 3])

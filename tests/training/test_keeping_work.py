@@ -27,6 +27,14 @@ def test_a_temporary_run_goes_on_where_it_was_saved_and_another_is_only_copied()
     assert [rl.load(name).step for name in ("kept", "copy")] == [90, 80]
 
 
+def test_a_saved_copy_can_be_moved_or_trained_on_without_harm_to_its_run():
+    run = quick()
+    run.save("first").rename("moved")
+    rl.load(run.save("second"), device="cpu").resume(90, progress=False)
+    assert run.resume(80, progress=False).step == 80
+    assert [rl.load(name).step for name in ("moved", "second")] == [60, 90]
+
+
 def test_a_temporary_folder_lasts_as_long_as_any_run_in_it():
     run = quick(config=KEEPING)
     folder, best, first = run.folder, rl.load(run.folder, best=True), run.snapshots()[20]
