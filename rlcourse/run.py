@@ -233,9 +233,9 @@ class Run:
 
     def _move_to_a_copy(self) -> None:
         """Not when it is saved, since a copy may be zipped, moved or trained on by itself."""
-        for copy in self._copies:
-            if copy.checkpoint.exists() and copy.agent.exists() and copy.latest_step() == self.step:
-                self._folder, self._weights, self._scratch = copy, copy.agent, None
+        for kept in self._copies:
+            if kept.checkpoint.exists() and kept.latest_step() == self.step:
+                self._folder, self._weights, self._scratch = kept, kept.agent, None
                 break
         self._copies = []
 
