@@ -364,6 +364,7 @@ def start_run(
     scratch = Scratch() if out is None else None
     folder = Folder(scratch.path if scratch else out or ".")
     run = Run(folder, plan.parts, device, frontend or Frontend())
+    del scratch  # the run holds it, and a traceback would keep it after the run has moved
     folder.check_unused()
     try:
         return run._train(plan, callbacks, progress, resuming=None)
