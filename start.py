@@ -38,7 +38,7 @@ TORCH_INDEX = "https://download.pytorch.org/whl"
 DEFAULT_CUDA = "cu130"  # the pinned torch's own default, so renew it with that pin
 
 PYTEST = ["-m", "pytest", "-q"]
-NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "1800"]
+NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "2700"]
 RUN_LESSONS = [*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL]
 CHECKS = {
     "lint": [

@@ -72,6 +72,8 @@ def build(name: str, seeds: list[int]) -> None:
                 c: table.columns[c] for c in (*STAMP, *experiment["evaluation_columns"])
             }
             table.write()
+        if games := experiment.get("further_games"):  # an evaluation that stops a run flatters it
+            print(f"Seed {seed}, {games} further games: {run.evaluate(games).returns.tolist()}")
         if seed == experiment.get("agent_seed"):
             target = ASSETS / "agents" / experiment.get("agent_name", name)
             ship(run, target, (*curves, "agent.safetensors"), command)
