@@ -1,8 +1,12 @@
 """Quicker ways to do what `Descent` does. No agent imports them, and every agent runs without."""
 
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
 from rlcourse.agents import DRQN, NEC, Agent
 from rlcourse.agents.descent import Descent
-from rlcourse.speed import direct, graphs
+from rlcourse.speed import direct, graphs, traced
 from rlcourse.speed.overlap import OverlappedDescent
 
 # Rules that run before or after the gradient step, and so are never recorded.
@@ -15,11 +19,18 @@ OUTSIDE_THE_GRAPH = {
 }
 
 
-def accelerate(agent: Agent, undisturbed: bool = True) -> None:
+def keep_freed_memory() -> None:
+    """Once it has freed one large block, glibc stops returning each batch's memory to Linux."""
+    np.empty(2**24, np.uint8)
+
+
+def accelerate(agent: Agent, undisturbed: bool = True) -> AbstractContextManager:
     """Replace each of the agent's plain descents by the quickest that suits it.
 
-    `undisturbed` says that no callback changes the agent between its updates.
+    `undisturbed` says that no callback changes the agent between its updates. Train inside
+    the context that this returns: it has the shortcuts that need that promise to hold.
     """
+    keep_freed_memory()
     undisturbed &= not agent.is_subclassed
     # A learner's code might count calls or print, so it must really run. DRQN's batches vary in
     # shape, and NEC's update goes through the host's memory.
@@ -38,3 +49,5 @@ def accelerate(agent: Agent, undisturbed: bool = True) -> None:
             setattr(agent, name, OverlappedDescent(plain, direct_adam, second_core=undisturbed))
         elif direct_adam:
             setattr(agent, name, direct.DirectDescent(plain, direct_adam))
+    on_two_cores = getattr(vars(agent).get("descent"), "second_core", False)
+    return traced.traced_passes(agent) if on_two_cores and traced.suits(agent) else nullcontext()

@@ -13,8 +13,12 @@ from rlcourse.speed.direct import DirectDescent, Gradients
 STORED_AS = "late"  # in a checkpoint
 
 
+def second_core() -> ThreadPoolExecutor:
+    return _worker(os.getpid(), torch.get_num_threads())
+
+
 @cache
-def _second_core(process: int, threads: int) -> ThreadPoolExecutor:
+def _worker(process: int, threads: int) -> ThreadPoolExecutor:
     """A thread does not survive a fork, and has thread counts and float settings of its own."""
 
     def set_up() -> None:
@@ -42,8 +46,7 @@ class OverlappedDescent(DirectDescent):
             self.apply(gradients)
         self.pending, results = (), losses(batch)
         if self.second_core:
-            core = _second_core(os.getpid(), torch.get_num_threads())
-            self.pending = core.submit(self.gradients, results["loss"])
+            self.pending = second_core().submit(self.gradients, results["loss"])
         else:
             self.pending = self.gradients(results["loss"])
         return {**as_metrics(results), "lr": lr}

@@ -71,7 +71,8 @@ def run_session(
         agent.prepare_to_train()
         _check_state(agent)
         if not config.loop.plain_update:
-            accelerate(agent, undisturbed=all(callback.only_looks for callback in extra))
+            undisturbed = all(callback.only_looks for callback in extra)
+            stack.enter_context(accelerate(agent, undisturbed))
         record = resuming or Record(
             preset=plan.preset,
             config={},
