@@ -7,6 +7,7 @@ Give runs/assets/dqn-pong as the folder, and tools/build_assets.py ships these s
 
 import sys
 import tempfile
+from pathlib import Path
 from statistics import mean, median
 
 import rlcourse as rl
@@ -22,6 +23,8 @@ def cartpole() -> float:
 
 
 def measure(folder: str) -> None:
+    if any(Path(folder).glob("*/seed-*")):
+        sys.exit(f"{folder} has runs that were timed earlier. Remove them, or name another folder.")
     arms, ratios, before = {"dqn-pong": {"preset": "dqn-pong", "config": None}}, [], cartpole()
     for seed in (shipped.config["seed"] for shipped in rl.reference("dqn-pong")):
         (run,) = rl.sweep(arms, [seed], folder, device="cpu", workers=1, progress=False)["dqn-pong"]

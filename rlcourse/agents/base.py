@@ -74,7 +74,7 @@ class Agent(ABC):
     ) -> None:
         from rlcourse.agents import BUILT_IN  # which imports this module
 
-        self.is_subclassed = self.is_watched = type(self) not in BUILT_IN  # and its former name
+        self.is_subclassed = self.is_watched = type(self) not in BUILT_IN  # a released alias
         self.config, self.rng, self.device = config, rng, device
         self.observation_space, self.action_space = observation_space, action_space
         self.own_network, self.own_optimizer = network, optimizer

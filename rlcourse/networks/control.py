@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from gymnasium import spaces
@@ -32,18 +33,14 @@ class ActionBox(nn.Module):
         return unit.reshape(-1, self.size)
 
 
+@dataclass(eq=False)
 class Layers:
     """The shape that an agent's actor and critic share. Each gets weights of its own."""
 
-    def __init__(
-        self,
-        encoder: Encoder,
-        convolutions: Convolutions | None,
-        hidden: Sequence[int],
-        layer_norm: bool,
-    ) -> None:
-        self.encoder, self.convolutions = encoder, convolutions
-        self.hidden, self.layer_norm = hidden, layer_norm
+    encoder: Encoder
+    convolutions: Convolutions | None
+    hidden: Sequence[int]
+    layer_norm: bool
 
     def trunk(self) -> tuple[nn.Sequential, int]:
         trunk, features = convolutional_trunk(self.encoder.output_space.shape, self.convolutions)

@@ -24,11 +24,13 @@ def keep_freed_memory() -> None:
     np.empty(2**24, np.uint8)
 
 
-def accelerate(agent: Agent, undisturbed: bool = True) -> AbstractContextManager:
+def accelerate(
+    agent: Agent, undisturbed: bool = True, unwatched: bool = False
+) -> AbstractContextManager:
     """Replace each of the agent's plain descents by the quickest that suits it.
 
-    `undisturbed` says that no callback changes the agent between its updates. Train inside
-    the context that this returns: it has the shortcuts that need that promise to hold.
+    `undisturbed` says that no callback changes the agent between its updates, and `unwatched`
+    that none even uses it. The shortcuts that need the latter last for the returned context.
     """
     keep_freed_memory()
     undisturbed &= not agent.is_subclassed
@@ -50,4 +52,6 @@ def accelerate(agent: Agent, undisturbed: bool = True) -> AbstractContextManager
         elif direct_adam:
             setattr(agent, name, direct.DirectDescent(plain, direct_adam))
     on_two_cores = getattr(vars(agent).get("descent"), "second_core", False)
-    return traced.traced_passes(agent) if on_two_cores and traced.suits(agent) else nullcontext()
+    if on_two_cores and unwatched and traced.suits(agent):
+        return traced.traced_passes(agent)
+    return nullcontext()

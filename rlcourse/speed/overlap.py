@@ -13,7 +13,7 @@ from rlcourse.speed.direct import DirectDescent, Gradients
 STORED_AS = "late"  # in a checkpoint
 
 
-def second_core() -> ThreadPoolExecutor:
+def worker_thread() -> ThreadPoolExecutor:
     return _worker(os.getpid(), torch.get_num_threads())
 
 
@@ -46,7 +46,7 @@ class OverlappedDescent(DirectDescent):
             self.apply(gradients)
         self.pending, results = (), losses(batch)
         if self.second_core:
-            self.pending = second_core().submit(self.gradients, results["loss"])
+            self.pending = worker_thread().submit(self.gradients, results["loss"])
         else:
             self.pending = self.gradients(results["loss"])
         return {**as_metrics(results), "lr": lr}

@@ -6,9 +6,8 @@ single call, so the two cores seldom wait for each other.
 
 import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,68 +16,72 @@ from torch import Tensor, nn
 
 from rlcourse.agents import DQN, Agent
 from rlcourse.memory import Batch
-from rlcourse.speed.overlap import second_core
+from rlcourse.speed.overlap import worker_thread
+
+MOST_REMEMBERED = 20_000  # observations
 
 
 def suits(agent: Agent) -> bool:
     """A trace would skip a learner's code."""
-    own_code = agent.own_network or "dueling_q" in agent.own_rules
-    return type(agent) is DQN and not own_code
+    return type(agent) is DQN and not agent.own_network and "dueling_q" not in agent.own_rules
 
 
-def trace(network: nn.Module, example: Tensor) -> Any:
-    """The same function, of the same weights. torch is retiring traces, so it may refuse."""
+def trace(network: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor]:
+    """The same function of the same weights. Tracing is deprecated, so a later torch may refuse."""
     try:
         with warnings.catch_warnings(action="ignore"):
             traced = torch.jit.trace(network, example, check_trace=False).forward
-        return torch.jit.optimized_execution(False)(traced)  # optimising may change the rounding
+        # Optimising may change the rounding.
+        return torch.jit.optimized_execution(False)(traced)  # type: ignore[attr-defined]
     except Exception:
-        return network
+        return network.forward
+
+
+def with_forward(network: Any, forward: Callable[[Tensor], Tensor]) -> Any:
+    twin = copy.copy(network)
+    twin.forward = forward
+    return twin
 
 
 class TracedPasses:
-    """Stands in for two methods of an agent whose weights change only in its updates."""
+    """Runs DQN's own methods on a twin of the agent, whose networks share its weights."""
 
-    def __init__(self, agent: DQN) -> None:
-        self.agent, self.twin = agent, copy.copy(agent)
-        self.known: dict[int, np.ndarray] = {}
-        space: Any = agent.observation_space
+    def __init__(self, agent: Any) -> None:
+        space = agent.observation_space
         example = torch.from_numpy(np.zeros((2, *space.shape), space.dtype))
-        self.twin.network = trace(agent.network, example)
-        self.twin.target_network = trace(agent.target_network, example)
+        self.online, target = trace(agent.network, example), trace(agent.target_network, example)
+        self.twin = copy.copy(agent)
+        self.twin.network = with_forward(agent.network, self.forward)
+        self.twin.target_network = with_forward(agent.target_network, target)
+        self.started_on: Tensor | None = None
+        self.remembered: dict[int, np.ndarray] = {}
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
-        self.known.clear()  # the weights have just moved
-        values = second_core().submit(self.twin.network, batch.observation)
-        target = self.twin.target(batch)
-        q = values.result().gather(1, batch.action.unsqueeze(1)).view(-1)
-        losses = self.agent.rules["td_loss"](q, target, self.agent.config.loss == "huber")
-        loss = losses.sum() if self.agent.config.reduction == "sum" else losses.mean()
-        return {"loss": loss, "q": q.detach().mean()}
+        """The second core works out Q(s, ·), while this one works out the target."""
+        self.remembered.clear()  # the weights have just moved
+        self.started_on = batch.observation
+        self.started = worker_thread().submit(self.online, batch.observation)
+        return self.twin.batch_loss(batch)
 
-    def q_values(self, observation: Any) -> np.ndarray:
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.started.result() if inputs is self.started_on else self.online(inputs)
+
+    def q_values(self, observation: np.ndarray) -> np.ndarray:
         """An evaluation in a deterministic game meets the same screens again and again."""
-        array = np.asarray(observation)
-        key = hash((array.shape, array.dtype, array.tobytes()))
-        if key not in self.known:
-            self.known[key] = DQN.q_values(self.twin, observation)
-        return self.known[key].copy()
-
-
-class Temporary(partial):
-    """Stands in for a method. A copy of the agent, which anyone may change, gets the plain one."""
-
-    def __reduce__(self) -> Any:
-        (passes,) = self.args
-        return partial, (getattr(DQN, self.func.__name__), passes.agent)
+        if len(self.remembered) > MOST_REMEMBERED:
+            self.remembered.clear()
+        if (key := hash(np.asarray(observation).tobytes())) not in self.remembered:
+            self.remembered[key] = self.twin.q_values(observation)
+        return self.remembered[key]
 
 
 @contextmanager
 def traced_passes(agent: Any) -> Iterator[None]:
+    """Only for as long as the loop alone uses the agent."""
     passes = TracedPasses(agent)
-    agent.batch_loss = Temporary(TracedPasses.batch_loss, passes)
-    agent.q_values = Temporary(TracedPasses.q_values, passes)
+    agent.batch_loss, agent.q_values = passes.batch_loss, passes.q_values
     try:
         yield
     finally:
         del agent.batch_loss, agent.q_values
+        del passes.twin  # or a cycle of references would keep the replay buffer alive

@@ -52,10 +52,8 @@ def describe_spaces(env: gym.Env) -> dict[str, dict[str, Any]]:
 
 
 def build_space(description: dict[str, Any]) -> spaces.Space:
-    if (
-        math.prod(map(int, shape := description.get("shape", [description.get("n")])))
-        > LARGEST_SPACE
-    ):
+    shape = description.get("shape", [description.get("n")])
+    if math.prod(map(int, shape)) > LARGEST_SPACE:
         raise ValueError(f"no environment has a shape of {shape}.")
     if "n" in description:
         return spaces.Discrete(description["n"])
@@ -144,12 +142,8 @@ class Folder:
         tables = (self.path / f"{name}.csv" for name in Tables._fields)
         for file in (self.record, self.agent, self.best, self.log, *tables):
             file.unlink(missing_ok=True)
-        for folder in (
-            self.checkpoint.parent,
-            self.tensorboard,
-            self.videos,
-            self.snapshot(0).parent,
-        ):
+        folders = self.checkpoint.parent, self.tensorboard, self.videos, self.snapshot(0).parent
+        for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
 
     def write_record(self, record: Record) -> None:

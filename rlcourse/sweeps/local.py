@@ -52,7 +52,7 @@ def describe(error: BaseException) -> str:
 class _WhileWanted(Callback):
     """Stops and saves a run once its sweep was stopped or killed, on any system."""
 
-    only_looks = True
+    only_looks = ignores_agent = True
 
     def __init__(self, flag: Path, parent: int) -> None:
         self.flag, self.parent, self.next_look = flag, parent, 0.0

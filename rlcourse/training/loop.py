@@ -104,6 +104,9 @@ class Callback:
     only_looks = False
     """Set this if the callback never changes the agent. Updates can then use a second core, or a
     CUDA graph."""
+    ignores_agent = False
+    """Set this too if it never even reads the agent. `overlap` can then trace the networks, which
+    bypasses their hooks."""
 
     def on_start(self, training: Training) -> None:
         """Before the first step, also of a resumed run."""

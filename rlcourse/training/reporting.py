@@ -157,7 +157,7 @@ class TensorBoard(Callback):
 
 
 class ProgressBar(Callback):
-    only_looks = True
+    only_looks = ignores_agent = True
 
     def __init__(self, title: str) -> None:
         self.title = title

@@ -72,7 +72,8 @@ def run_session(
         _check_state(agent)
         if not config.loop.plain_update:
             undisturbed = all(callback.only_looks for callback in extra)
-            stack.enter_context(accelerate(agent, undisturbed))
+            unwatched = all(callback.ignores_agent for callback in extra)
+            stack.enter_context(accelerate(agent, undisturbed, unwatched))
         record = resuming or Record(
             preset=plan.preset,
             config={},
@@ -174,12 +175,10 @@ def _check_state(agent: Agent) -> None:
 def is_finished(checkpoint: Mapping[str, Any], config: Config, evaluations: Table) -> bool:
     """Whether the budget is spent, and the last evaluation too is done."""
     settings = config.loop
-    left = (settings.steps or settings.episodes) - checkpoint[
-        "step" if settings.steps else "episode"
-    ]
-    return left < 0 or (
-        not left and (evaluations.ends_at(checkpoint["step"]) or not settings.evaluates)
-    )
+    spent = checkpoint["step" if settings.steps else "episode"]
+    budget = settings.steps or settings.episodes
+    is_evaluated = evaluations.ends_at(checkpoint["step"]) or not settings.evaluates
+    return spent > budget or (spent == budget and is_evaluated)
 
 
 def _restore(training: Training, folder: Folder) -> bool:

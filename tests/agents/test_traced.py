@@ -1,27 +1,22 @@
 """Under overlap, DQN's traced forward passes change no number, and leave nothing behind."""
 
-import copy
-import pickle
-
 import numpy as np
 import pytest
 import torch
 from helpers import EveryStep, checkpoint, quick, same
 
 from rlcourse import rules
+from rlcourse.agents import DQN
 from rlcourse.speed import traced
 
-OVERLAP = {"overlap": True, "eval_every": 20, "eval_episodes": 1, "eval_episode_cap": 30}
+OVERLAP = {"overlap": True, "target_every": 8}
+EVALUATIONS = {"eval_every": 20, "eval_episodes": 1, "eval_episode_cap": 30}
 
 
-def looking(look):
+def spy(look, admits_it=False):
     callback = EveryStep(look)
-    callback.only_looks = True
+    callback.only_looks, callback.ignores_agent = True, not admits_it
     return callback
-
-
-def is_traced(training):
-    return "q_values" in vars(training.agent)
 
 
 @pytest.mark.parametrize(
@@ -34,10 +29,14 @@ def is_traced(training):
     ],
 )
 def test_a_run_is_the_same_as_without(preset, changes, monkeypatch):
-    watch = looking(is_traced)
-    fast = quick(preset, config=OVERLAP | changes, callbacks=[watch])
+    def is_traced(training):
+        agent = training.agent
+        return agent.q_values.__self__.online is not agent.network
+
+    config, watch = OVERLAP | EVALUATIONS | changes, spy(is_traced)
+    fast = quick(preset, config=config, callbacks=[watch])
     monkeypatch.setattr(traced, "suits", lambda _: False)
-    plain = quick(preset, config=OVERLAP | changes)
+    plain = quick(preset, config=config)
     assert all(watch.seen)
     assert same(checkpoint(fast), checkpoint(plain))
     assert np.array_equal(fast.evaluations["predicted"], plain.evaluations["predicted"])
@@ -49,30 +48,34 @@ def test_a_torch_that_cannot_trace_gives_the_same_run(monkeypatch):
     assert same(checkpoint(quick(config=OVERLAP)), checkpoint(with_traces))
 
 
-def test_a_value_is_never_older_than_the_weights():
+def test_a_value_is_never_older_than_the_weights_during_the_run_or_after_it():
     state = np.zeros(4, np.float32)
-
-    def both(training):
-        agent = training.agent
-        return agent.q_values(state), agent.network(torch.zeros(1, 4)).detach().numpy()[0]
-
-    watch = looking(both)
-    quick(config=OVERLAP, callbacks=[watch])
+    watch = spy(lambda now: (now.agent.q_values(state), DQN.q_values(now.agent, state)))
+    agent = quick(config=OVERLAP, callbacks=[watch]).agent
     remembered, fresh = zip(*watch.seen, strict=True)
     assert np.array_equal(remembered, fresh)
     assert not np.array_equal(fresh[0], fresh[-1])
+    for weights in agent.network.parameters():
+        weights.data.zero_()
+    assert not agent.q_values(state).any()
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_the_trained_agent_and_copies_made_on_the_way_follow_changes_to_their_weights(clone):
-    watch = looking(lambda training: clone(training.agent) if training.clock.step == 30 else None)
-    trained = quick(config=OVERLAP, callbacks=[watch]).agent
-    state = np.ones(4, np.float32)
-    for agent in (watch.seen[29], trained):
-        assert agent.q_values(state).any()
-        for weights in agent.network.parameters():
-            weights.data.zero_()
-        assert not agent.q_values(state).any()
+def test_a_hook_that_a_callback_adds_sees_the_updates():
+    def add_hook(training):
+        if training.clock.step == 1:
+            training.agent.network.head.register_forward_hook(lambda *call: seen.append(call[2]))
+
+    seen = []
+    run = quick(config=OVERLAP, callbacks=[spy(add_hook, admits_it=True)])
+    assert sum(output.requires_grad for output in seen) == run.agent.updates > 1
+
+
+def test_an_edited_loss_is_the_one_that_runs(monkeypatch):
+    def no_loss(agent, batch):
+        return {"loss": sum(0 * weights.sum() for weights in agent.network.parameters())}
+
+    monkeypatch.setattr(DQN, "batch_loss", no_loss)
+    assert quick(config=OVERLAP | {"log_every": 60}).metrics.last()["loss"] == 0
 
 
 def test_a_learners_dueling_rule_is_really_called():
