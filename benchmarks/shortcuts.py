@@ -5,7 +5,8 @@ python benchmarks/shortcuts.py
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -13,10 +14,11 @@ from unittest.mock import patch
 from torch import Tensor, nn
 
 import rlcourse as rl
+from rlcourse import speed
 from rlcourse.agents import Agent, dqn
 from rlcourse.networks import QNetwork, RecurrentQNetwork
 from rlcourse.networks.layers import Convolution
-from rlcourse.speed import direct
+from rlcourse.speed import direct, traced
 
 PAIRS = 5
 
@@ -52,6 +54,10 @@ WITHOUT: dict[str, tuple[tuple[str, dict[str, Any]], Any]] = {
     "An LSTM cell for acting": (FLICKER, patch.object(RecurrentQNetwork, "_recur", whole_lstm)),
     "Blank frames only once": (FLICKER, patch.object(RecurrentQNetwork, "_features", every_frame)),
 }
+WITHOUT_ON_TWO_CORES: dict[str, Any] = {
+    "Traced forward passes": patch.object(traced, "suits", lambda _: False),
+    "Freed memory kept": patch.object(speed, "keep_freed_memory", lambda: None),
+}
 
 
 class Stopwatch(rl.Callback):
@@ -62,11 +68,34 @@ class Stopwatch(rl.Callback):
         self.seconds = time.process_time() - self.started
 
 
-def seconds(preset: str, config: dict[str, Any]) -> float:
+class WallClock(Stopwatch):
+    """Starts after the first updates, which load libraries."""
+
+    only_looks = ignores_agent = True
+
+    def on_step(self, training: Any) -> None:
+        if training.clock.step <= 100:
+            self.started = time.perf_counter()
+        self.seconds = time.perf_counter() - self.started
+
+
+def seconds(preset: str, config: dict[str, Any], clock: type[Stopwatch] = Stopwatch) -> float:
     config = config | {"learning_starts": 50, "eval_episodes": 0, "eval_every": 0}
-    watch = Stopwatch()
+    watch = clock()
     rl.train(preset, config=config, device="cpu", progress=False, callbacks=[watch])
     return watch.seconds
+
+
+def seconds_on_two_cores(without: str | None) -> float:
+    with WITHOUT_ON_TWO_CORES[without] if without else nullcontext():
+        return seconds("dqn-pong", {"steps": 1500}, WallClock)
+
+
+def ratio_on_two_cores(name: str) -> float:
+    """Each run has a new process, because the allocator's settings outlast a run."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        times = list(pool.map(seconds_on_two_cores, [name, None] * PAIRS))
+    return median(slow / quick for slow, quick in zip(times[::2], times[1::2], strict=True))
 
 
 if __name__ == "__main__":
@@ -77,3 +106,5 @@ if __name__ == "__main__":
                 without = seconds(*work)
             ratios.append(without / seconds(*work))
         print(f"{name}: {work[0]} takes {median(ratios):.2f} times as long without it")
+    for name in WITHOUT_ON_TWO_CORES:
+        print(f"{name}: dqn-pong takes {ratio_on_two_cores(name):.2f} times as long without it")
