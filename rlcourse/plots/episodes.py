@@ -159,7 +159,7 @@ def _action_bars(
 
 
 def _step_slider(q: np.ndarray) -> Any:
-    """Starts at the step where the choice of action matters most."""
+    """Starts at the step where the Q-values differ most."""
     return slider("step", int(np.ptp(q, axis=1).argmax()), 0, len(q) - 1)
 
 
