@@ -31,7 +31,7 @@ def spy(look, admits_it=False):
 def test_a_run_is_the_same_as_without(preset, changes, monkeypatch):
     def is_traced(training):
         agent = training.agent
-        return agent.q_values.__self__.online is not agent.network
+        return agent.q_values.__self__.online != agent.network.forward
 
     config, watch = OVERLAP | EVALUATIONS | changes, spy(is_traced)
     fast = quick(preset, config=config, callbacks=[watch])
