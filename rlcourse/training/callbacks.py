@@ -62,7 +62,8 @@ class StopWhen(Callback):
     """Stops the run once `predicate(env, step)` is true."""
 
     def __init__(self, predicate: Callable[[gym.Env, int], bool]) -> None:
-        self.predicate, self.only_looks = predicate, type(self) is StopWhen
+        self.predicate = predicate
+        self.only_looks = self.ignores_agent = type(self) is StopWhen
 
     def on_step(self, training: Training) -> None:
         if self.predicate(training.env, training.clock.step):

@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import EveryStep, checkpoint, quick, same
 
+import rlcourse as rl
 from rlcourse import rules
 from rlcourse.agents import DQN
 from rlcourse.speed import traced
@@ -40,6 +41,16 @@ def test_a_run_is_the_same_as_without(preset, changes, monkeypatch):
     assert all(watch.seen)
     assert same(checkpoint(fast), checkpoint(plain))
     assert np.array_equal(fast.evaluations["predicted"], plain.evaluations["predicted"])
+
+
+def test_a_stopping_rule_keeps_the_traces_but_a_subclass_of_it_does_not():
+    class Mine(rl.StopWhen):
+        pass
+
+    for kind, expected in ((rl.StopWhen, True), (Mine, False)):
+        watch = spy(lambda now: isinstance(now.agent.q_values.__self__, traced.TracedPasses))
+        quick(config=OVERLAP, callbacks=[watch, kind(lambda env, step: step == 30)])
+        assert watch.seen == [expected] * 30
 
 
 def test_a_torch_that_cannot_trace_gives_the_same_run(monkeypatch):
