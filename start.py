@@ -44,7 +44,7 @@ CHECKS = {
     "lint": [
         ["-m", "ruff", "check", "."],
         ["-m", "ruff", "format", "--check", "."],
-        ["-m", "mypy"],
+        ["-m", "mypy", "--num-workers", "2"],
         ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
     ],
     "unit": [[*PYTEST, "-n", "2", "--ignore", "tests/system", "tests"]],
@@ -53,7 +53,11 @@ CHECKS = {
 }
 # All the tests and lessons in one pool, so that neither core waits for the other.
 POOL = ["--dist", "loadgroup", "--no-loadscope-reorder", "--ignore", "tests/stored_marks", "-rs"]
-EVERYTHING = [*CHECKS["lint"], [*PYTEST, "-n", "2", *POOL, *NBVAL, "notebooks", "tests"]]
+EVERYTHING = [
+    *CHECKS["lint"],
+    ["-m", "compileall", "-q", "rlcourse"],  # containers often forbid Python to do this by itself
+    [*PYTEST, "-n", "2", *POOL, *NBVAL, "notebooks", "tests"],
+]
 GPU_LESSONS = {
     "gpu-2": ["00_start_here", "01_dqn_cartpole"],
     "gpu-3": ["02_dqn_pong"],

@@ -4,9 +4,11 @@ import copy
 import io
 import re
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import nbformat
+from nbgrader import api
 
 from rlcourse.grading import cells
 from rlcourse.grading.batch import grade
@@ -16,6 +18,9 @@ from rlcourse.grading.release import Master
 MASTERS = Path(__file__).parents[1] / "notebooks" / "assignments"
 OLD_MASTERS = Path(__file__).parent / "stored_marks" / "masters"  # those of bf7ce02
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.M | re.S)
+
+# For this constant, nbgrader starts a program with each new gradebook, which takes seconds.
+api.get_alembic_version = cache(api.get_alembic_version)
 
 
 class SameProcess:

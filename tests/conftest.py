@@ -11,6 +11,8 @@ hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
 # The kernels and commands that we start share the cores, so their idle threads must not spin.
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
+# Other tests have the other core, so a sweep's second worker would only import torch once more.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

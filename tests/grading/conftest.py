@@ -1,13 +1,8 @@
-from functools import cache
-
 import pytest
 from classwork import SameProcess, tiny_master
-from nbgrader import api
 
 from rlcourse.grading import marking
 from rlcourse.grading.release import Master
-
-ALEMBIC_VERSION = cache(api.get_alembic_version)  # which starts a program for each new gradebook
 
 
 @pytest.fixture
@@ -19,4 +14,3 @@ def master(tmp_path):
 @pytest.fixture
 def without_kernels(monkeypatch):
     monkeypatch.setattr(marking, "Kernel", SameProcess)
-    monkeypatch.setattr(api, "get_alembic_version", ALEMBIC_VERSION)
