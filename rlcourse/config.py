@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
 from rlcourse.agents import ALGORITHMS
@@ -18,6 +25,7 @@ from rlcourse.settings import Settings, standard_key
 
 # Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
 NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update", "image_layout"}
+NEWER_KEYS |= {"trial_every", "trial_penalty"}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {
@@ -44,6 +52,12 @@ class LoopConfig(Settings):
     solved_return: float | Literal["off"] = "off"
     """Stop early once a training game, and then every game of an evaluation, reaches this return.
     A new budget or environment turns it off, unless it is given again with them."""
+    trial_every: NonNegativeInt = 0
+    """Steps between trials, which stop the run if all eval_episodes games reach solved_return,
+    however its training games went; 0 for none."""
+    trial_penalty: NonNegativeFloat = 0.0
+    """Such a trial fails as soon as one game's negative rewards add up to more than this; 0 plays
+    each game to its end."""
     plain_update: bool = False
     """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
     threads: Annotated[int, Field(ge=0, le=1_024)] = 1

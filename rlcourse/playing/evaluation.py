@@ -1,10 +1,10 @@
 """Playing without learning: with its own environment and random numbers, it changes nothing."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -31,6 +31,10 @@ class Evaluation:
     """The discounted return that the agent expected from the first observation."""
     discounted: np.ndarray
     """The discounted return that it got, of rewards as it learns them."""
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
     def summary(self) -> dict[str, float]:
         return {
@@ -79,22 +83,31 @@ def evaluate(
     steps: int = 0,
     screens: Sequence[Video | Window] = (),
     give_up_below: float = -math.inf,
+    first_game: int = 0,
+    most_penalty: float = math.inf,
 ) -> Evaluation:
-    """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all."""
+    """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all.
+
+    A game whose negative rewards add up to more than `most_penalty` is cut, and scores −∞.
+    """
     player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
     games: list[tuple] = []
-    taken = 0
+    taken, player.game = 0, first_game - 1
     with ExitStack() as stack:
         watchers = [stack.enter_context(closing(screen)) for screen in screens]
         while taken < steps if steps else len(games) < episodes:
             player.start_game(player.game + 1)
             predicted, rewards, alive, whole = agent.value(player.observation), [], True, True
+            penalty = 0.0
             for step in _game(player, config):
                 rewards.append(step.reward * alive)
                 alive = alive and not step.terminated
                 for watch in watchers:
                     watch(player)
                 taken += 1
+                if (penalty := penalty - min(step.reward, 0)) > most_penalty:
+                    player.score = -math.inf
+                    break
                 if taken == steps:
                     whole = player.game_over
                     break

@@ -79,6 +79,7 @@ class Evaluator(Callback):
         self.normalisers, self.heldout = Normalisers(env), self._heldout_states()
         known = config.loop.eval_value_error
         self.truth = true_values(env, config.agent.gamma, config.task) if known else None
+        self.trial_order = list(range(config.loop.eval_episodes))
 
     def on_start(self, training: Training) -> None:
         self.best = None
@@ -96,13 +97,15 @@ class Evaluator(Callback):
             # A trial that fails is cut short and leaves no row, so it costs little.
             trial = self._play(training, give_up_below=bar)
             if trial.returns.min() >= bar:
-                watched = self.settings.eval_video or self.settings.eval_render
-                self._evaluate(training, None if watched else trial)  # the same games again
-                training.stop()
+                self._stop_as_solved(training, trial)
 
     def on_step(self, training: Training) -> None:
         if is_due(training.clock.step, self.settings.eval_every):
             self._evaluate_periodic(training)
+        bar = self.settings.solved_return
+        is_time = is_due(training.clock.step, self.settings.trial_every) and not training.stopped
+        if is_time and bar != "off" and (trial := self._trial(training, bar)):
+            self._stop_as_solved(training, trial)
 
     def on_end(self, training: Training) -> None:
         if not training.interrupted:
@@ -110,6 +113,24 @@ class Evaluator(Callback):
 
     def close(self) -> None:
         self.env.close()
+
+    def _trial(self, training: Training, bar: float) -> Evaluation | None:
+        """The evaluation's games, if all reach `bar`. The one that failed last is played first."""
+        limit, games = self.settings.trial_penalty or math.inf, {}
+        for game in self.trial_order.copy():
+            games[game] = self._play(
+                training, episodes=1, steps=0, first_game=game, most_penalty=limit
+            )
+            if games[game].returns[0] < bar:
+                self.trial_order.remove(game)
+                self.trial_order.insert(0, game)
+                return None
+        return Evaluation.joined(games[game] for game in sorted(games)) if games else None
+
+    def _stop_as_solved(self, training: Training, trial: Evaluation) -> None:
+        watched = self.settings.eval_video or self.settings.eval_render
+        self._evaluate(training, None if watched else trial)  # the same games again
+        training.stop()
 
     def _evaluate_periodic(self, training: Training) -> None:
         if training.clock.step >= self.settings.eval_starts:
@@ -125,12 +146,10 @@ class Evaluator(Callback):
 
     def _play(self, training: Training, **options: Any) -> Evaluation:
         settings = self.settings
-        budget = settings.eval_episodes, settings.eval_steps
+        options = {"episodes": settings.eval_episodes, "steps": settings.eval_steps} | options
         self.normalisers.freeze_at(training.player.normalisers.state_dict())
         try:
-            return evaluate(
-                training.agent, self.env, training.config, settings.seed, *budget, **options
-            )
+            return evaluate(training.agent, self.env, training.config, settings.seed, **options)
         except KeyboardInterrupt:  # a second Stop gives up the evaluation, and no training
             Checkpoints(self.folder).save(training)
             raise

@@ -47,6 +47,9 @@ def _of_the_run(plan: Plan, env: gym.Env) -> Iterator[Case]:
     )
     periodic = loop.eval_every or loop.eval_every_episodes
     yield not periodic, ["eval_starts"], "the run is evaluated only at its end (see eval_every)"
+    yield loop.solved_return == "off", ["trial_every", "trial_penalty"], 'solved_return is "off"'
+    yield not loop.eval_episodes, ["trial_every"], "eval_episodes is 0"
+    yield not loop.trial_every, ["trial_penalty"], "trial_every is 0"
 
 
 def _of_the_agent(plan: Plan, env: gym.Env) -> Iterator[Case]:
