@@ -7,10 +7,12 @@ Give runs/assets/dqn-pong as the folder, and tools/build_assets.py ships these s
 
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 from statistics import mean, median
 
 import rlcourse as rl
+from rlcourse.api import ASSETS
 
 
 def seconds(run: rl.Run) -> float:
@@ -26,7 +28,9 @@ def measure(folder: str) -> None:
     if any(Path(folder).glob("*/seed-*")):
         sys.exit(f"{folder} has runs that were timed earlier. Remove them, or name another folder.")
     arms, ratios, before = {"dqn-pong": {"preset": "dqn-pong", "config": None}}, [], cartpole()
-    for seed in (shipped.config["seed"] for shipped in rl.reference("dqn-pong")):
+    experiments = tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8"))
+    first, last = experiments["dqn-pong"]["seeds"]
+    for seed in range(first, last + 1):
         (run,) = rl.sweep(arms, [seed], folder, device="cpu", workers=1, progress=False)["dqn-pong"]
         after = cartpole()  # a machine's speed drifts
         ratios.append(seconds(run) / mean([before, after]))

@@ -25,7 +25,7 @@ from rlcourse.settings import Settings, standard_key
 
 # Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
 NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update", "image_layout"}
-NEWER_KEYS |= {"trial_every", "trial_penalty"}
+NEWER_KEYS |= {"reward_pause", "trial_every", "trial_penalty"}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {

@@ -10,6 +10,7 @@ from rlcourse.settings import Fraction, Settings, standard_key
 
 ATARI_KEYS = frozenset(
     {"observation", "screen_size", "crop", "frame_skip", "sticky_actions", "noop_max", "fire_reset"}
+    | {"reward_pause"}
 )
 
 
@@ -48,6 +49,9 @@ class TaskConfig(Settings):
     """Atari: the probability, on each frame, that the console repeats the previous action."""
     noop_max: Annotated[int, Field(ge=0, le=100_000)] = 30
     """Atari: a game starts with up to this many frames of doing nothing."""
+    reward_pause: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Atari, in training only: after a reward, up to this many frames pass unseen. A game then
+    practises every timing that the no-ops can give, and not just one."""
     fire_reset: bool = False
     """Atari: press FIRE at the start of a game."""
 
@@ -93,6 +97,8 @@ def describe_task(config: Mapping[str, Any]) -> str:
         ]
     if facts or task.clip_rewards:
         facts += ["rewards clipped" if task.clip_rewards else "rewards unclipped"]
+    pause = f"in training, a pause of up to {task.reward_pause} frames after a reward"
+    facts += [pause] if task.is_atari and task.reward_pause else []
     facts += [f"flicker {task.flicker:g}"] if task.flicker else []
     facts += [f"each action repeated {task.action_repeat} times"] if task.action_repeat > 1 else []
     facts += [f"{task.vector_history} observations stacked"] if task.vector_history > 1 else []

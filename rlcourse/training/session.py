@@ -58,6 +58,8 @@ def run_session(
     with ExitStack() as stack:
         stack.enter_context(torch_settings(config.loop.threads))
         env = stack.enter_context(parts.build_env(config, resuming))
+        if config.task.is_atari:
+            env.set_wrapper_attr("in_training", True)
         stored = folder.checkpoint if resuming else None
         if resuming:
             resuming.check_fits(env)
