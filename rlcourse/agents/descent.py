@@ -27,6 +27,8 @@ class DescentConfig(AgentConfig):
     """The fraction of lr that is left after lr_decay_steps."""
     optimizer_eps: PositiveFloat = 1e-8
     """The constant added to the optimiser's denominator."""
+    adam_momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """β₁: the decay of Adam's running mean of gradients."""
     rmsprop_decay: Annotated[float, Field(ge=0, lt=1)] = 0.95
     """The decay of RMSprop's running mean of squared gradients."""
     rmsprop_momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0

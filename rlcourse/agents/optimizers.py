@@ -35,7 +35,8 @@ class RMSpropInside(torch.optim.Optimizer):
 
 def configured_optimizer(parameters: list[nn.Parameter], config: Any) -> torch.optim.Optimizer:
     if config.optimizer == "adam":
-        return torch.optim.Adam(parameters, config.lr, eps=config.optimizer_eps, fused=True)
+        betas = config.adam_momentum, 0.999
+        return torch.optim.Adam(parameters, config.lr, betas, eps=config.optimizer_eps, fused=True)
     if config.optimizer == "sgd":
         return torch.optim.SGD(parameters, config.lr)
     if config.optimizer == "rmsprop_inside":

@@ -59,10 +59,11 @@ def _of_the_agent(plan: Plan, env: gym.Env) -> Iterator[Case]:
     # NEC's memory has an optimiser of its own, which shares two constants.
     shared = {"optimizer_eps", "rmsprop_decay"} if value("memory_optimizer", "sgd") != "sgd" else ()
     constants = {"optimizer_eps", *RMSPROP}.difference(shared)
-    replaced = "optimizer", "lr", "actor_lr", *constants
+    replaced = "optimizer", "lr", "actor_lr", "adam_momentum", *constants
     yield parts.optimizer, replaced, "you passed your own optimizer"
     optimizer = f"optimizer is {value('optimizer')!r}"
     yield value("optimizer") == "sgd", constants, optimizer
+    yield value("optimizer") != "adam", ["adam_momentum"], optimizer
     yield value("optimizer") == "adam", constants.intersection(RMSPROP), optimizer
     yield not value("lr_decay_steps"), ["lr_decay_to"], "lr_decay_steps is 0"
 
