@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -13,6 +14,8 @@ torch.set_num_threads(1)
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
 # Other tests have the other core, so a sweep's second worker would only import torch once more.
 os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+paths = str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -13,7 +13,8 @@ HEIGHT = 420
 DOCS = Path(__file__).parents[1] / "docs"
 
 if __name__ == "__main__":
-    curves = plots.curves(rl.reference("dqn-pong"), x="seconds", each_seed=True).figure
+    seeds = rl.reference("dqn-pong")
+    curves = plots.curves(seeds, x="seconds", each_seed=True, mark_evaluation=True).figure
     assert curves
     curves.set_size_inches(5, HEIGHT / curves.dpi)
     explorer = plots.q_explorer(rl.pretrained("dqn-pong").play(steps=300)).figure

@@ -88,6 +88,13 @@ def label_axes(ax: Any, x: str, column: str, window: int = 1) -> None:
     ax.grid(alpha=0.25)
 
 
+def _mark_evaluations(ax: Any, runs: Sequence[Run], column: str, x: str, colour: str) -> None:
+    if not all(len(run.evaluations) for run in runs):
+        raise UsageError("A run has no evaluation to mark. Leave mark_evaluation out.")
+    points = ([run.evaluations[name][-1] for run in runs] for name in (x, column))
+    ax.plot(*points, "*", color=colour, markersize=11, label="last evaluation, greedy")
+
+
 def _as_lists(groups: Groups | Run | Sequence[Run]) -> dict[str, Sequence[Run]]:
     if not isinstance(groups, Mapping):
         groups = {(groups if isinstance(groups, Run) else groups[0]).preset: groups}
@@ -103,11 +110,13 @@ def curves(
     each_seed: bool = False,
     panels: bool = False,
     window: int | None = None,
+    mark_evaluation: bool = False,
 ) -> Picture:
     """A column of `episodes`, `evaluations` or `metrics`, for labelled runs or lists of runs.
 
     A list is drawn as its median over a band that spans all its seeds, or over `each_seed`.
     `panels` gives each label a panel of its own. `window` sets the rows in the running mean.
+    `mark_evaluation` adds a star for each run's last evaluation.
     """
     if table not in Tables._fields:
         raise UsageError(f"A run has no table '{table}'. {nearest(table, Tables._fields)}")
@@ -121,9 +130,12 @@ def curves(
     figure, axes = new_figure(9.5 if panels else 7.5, 3.8, [places], sharey=True)
     for (label, seeds), colour, ax in zip(tables.items(), cycle(COLOURS), cycle(axes.values())):
         draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
+        if mark_evaluation:
+            _mark_evaluations(ax, _as_lists(groups)[label], column, x, colour)
     for ax in axes.values():
         label_axes(ax, x, column, window)
     description = f"Curves of {axes_in_words(ax)}, for {listed(tables)}."
+    description += " A star marks each run's last evaluation." if mark_evaluation else ""
     for ax in axes.values():
         ax.label_outer()
         if panels:

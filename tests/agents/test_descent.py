@@ -151,3 +151,12 @@ def test_gradients_keep_the_networks_order_and_never_pile_up_outside_an_optimise
     for _ in range(2):
         descent.step(network(torch.ones(1)).sum(), 0)
     assert network[0].bias.grad == network[1].weight
+
+
+def test_adam_momentum_reaches_the_direct_update_as_it_does_the_plain_one():
+    def weights(**config):
+        return quick(config=config).agent.network.state_dict()
+
+    low = weights(adam_momentum=0.5)
+    assert same(low, weights(adam_momentum=0.5, plain_update=True))
+    assert not same(low, weights())

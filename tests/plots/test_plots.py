@@ -329,3 +329,12 @@ def test_a_widget_for_one_environment_says_what_it_needs():
         plots.ring_road_values({"a": quick("dqn-ringroad", 1)})
     with pytest.raises(rl.UsageError, match="divides target_every"):
         plots.casino_values(with_snapshots("double-casino", target_every=7))
+
+
+def test_curves_can_mark_where_each_run_was_last_evaluated():
+    runs = rl.reference("dqn-pong")
+    stars = plots.curves(runs, mark_evaluation=True).figure.axes[0].lines[-1]
+    last = [run.evaluations.last() for run in runs]
+    assert stars.get_xydata().tolist() == [[row["step"], row["return"]] for row in last]
+    with pytest.raises(rl.UsageError, match="no evaluation to mark"):
+        plots.curves(quick(), mark_evaluation=True)
