@@ -91,6 +91,7 @@ OTHER_VALUES = {
     "epsilon_steps": 5,
     "epsilon_delay": 50,
     "random_steps": 60,
+    "adam_momentum": 0.5,
     "rmsprop_decay": 0.5,
     "rmsprop_momentum": 0.5,
     "freeze": 1,
