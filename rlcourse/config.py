@@ -56,8 +56,8 @@ class LoopConfig(Settings):
     """Steps between trials, which stop the run if all eval_episodes games reach solved_return,
     however its training games went; 0 for none."""
     trial_penalty: NonNegativeFloat = 0.0
-    """Such a trial fails as soon as one game's negative rewards add up to more than this; 0 plays
-    each game to its end."""
+    """With trial_every, a trial fails as soon as one game's negative rewards add up to more than
+    this; 0 plays each game to its end."""
     plain_update: bool = False
     """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
     threads: Annotated[int, Field(ge=0, le=1_024)] = 1

@@ -18,6 +18,7 @@ from rlcourse.machine import ONE_THREAD
 
 MOST_OUTPUT, KEPT_OUTPUT = 20 * 10**6, 2_000  # characters in one cell
 START_SECONDS = 120
+STARTUP = f"--IPKernelApp.exec_files={Path(__file__).with_name('kernel_startup.py')}"
 
 
 class Limits(NamedTuple):
@@ -60,7 +61,9 @@ class Kernel:
         places = dict.fromkeys(("TMPDIR", "TEMP", "IPYTHONDIR"), str(root))
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         environment = os.environ | ONE_THREAD | places | {"CUDA_VISIBLE_DEVICES": ""}
-        self.manager.start_kernel(cwd=root / "work", env=environment, **silent)
+        self.manager.start_kernel(
+            cwd=root / "work", env=environment, extra_arguments=[STARTUP], **silent
+        )
         self.process = psutil.Process(self.manager.provisioner.pid)
         self.client = self.manager.blocking_client()
         self.client.start_channels(hb=False)

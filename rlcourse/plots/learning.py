@@ -92,7 +92,9 @@ def _mark_evaluations(ax: Any, runs: Sequence[Run], column: str, x: str, colour:
     if not all(len(run.evaluations) for run in runs):
         raise UsageError("A run has no evaluation to mark. Leave mark_evaluation out.")
     points = ([run.evaluations[name][-1] for run in runs] for name in (x, column))
-    ax.plot(*points, "*", color=colour, markersize=11, label="last evaluation, greedy")
+    label = "last evaluation, greedy"
+    is_explained = label in ax.get_legend_handles_labels()[1]
+    ax.plot(*points, "*", color=colour, markersize=11, label=None if is_explained else label)
 
 
 def _as_lists(groups: Groups | Run | Sequence[Run]) -> dict[str, Sequence[Run]]:
@@ -120,9 +122,8 @@ def curves(
     """
     if table not in Tables._fields:
         raise UsageError(f"A run has no table '{table}'. {nearest(table, Tables._fields)}")
-    tables = {
-        label: [getattr(run, table) for run in runs] for label, runs in _as_lists(groups).items()
-    }
+    lists = _as_lists(groups)
+    tables = {label: [getattr(run, table) for run in runs] for label, runs in lists.items()}
     if not window:
         every = [each for seeds in tables.values() for each in seeds]
         window = smoothing_window(every) if table == "episodes" else 1
@@ -131,7 +132,7 @@ def curves(
     for (label, seeds), colour, ax in zip(tables.items(), cycle(COLOURS), cycle(axes.values())):
         draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
         if mark_evaluation:
-            _mark_evaluations(ax, _as_lists(groups)[label], column, x, colour)
+            _mark_evaluations(ax, lists[label], column, x, colour)
     for ax in axes.values():
         label_axes(ax, x, column, window)
     description = f"Curves of {axes_in_words(ax)}, for {listed(tables)}."

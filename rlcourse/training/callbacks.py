@@ -79,6 +79,7 @@ class Evaluator(Callback):
         self.normalisers, self.heldout = Normalisers(env), self._heldout_states()
         known = config.loop.eval_value_error
         self.truth = true_values(env, config.agent.gamma, config.task) if known else None
+        self.trial_every = config.loop.trial_every if config.loop.eval_episodes else 0
         self.trial_order = list(range(config.loop.eval_episodes))
 
     def on_start(self, training: Training) -> None:
@@ -94,18 +95,14 @@ class Evaluator(Callback):
             self._evaluate_periodic(training)
         bar = self.settings.solved_return
         if bar != "off" and training.player.score >= bar:
-            # A trial that fails is cut short and leaves no row, so it costs little.
-            trial = self._play(training, give_up_below=bar)
-            if trial.returns.min() >= bar:
-                self._stop_as_solved(training, trial)
+            self._stop_if_solved(training, bar)
 
     def on_step(self, training: Training) -> None:
         if is_due(training.clock.step, self.settings.eval_every):
             self._evaluate_periodic(training)
         bar = self.settings.solved_return
-        is_time = is_due(training.clock.step, self.settings.trial_every) and not training.stopped
-        if is_time and bar != "off" and (trial := self._trial(training, bar)):
-            self._stop_as_solved(training, trial)
+        if bar != "off" and is_due(training.clock.step, self.trial_every):
+            self._stop_if_solved(training, bar)
 
     def on_end(self, training: Training) -> None:
         if not training.interrupted:
@@ -114,8 +111,18 @@ class Evaluator(Callback):
     def close(self) -> None:
         self.env.close()
 
+    def _stop_if_solved(self, training: Training, bar: float) -> None:
+        """A trial that fails is cut short and leaves no row, so it costs little."""
+        if not training.stopped and (trial := self._trial(training, bar)):
+            watched = self.settings.eval_video or self.settings.eval_render
+            self._evaluate(training, None if watched else trial)  # the same games again
+            training.stop()
+
     def _trial(self, training: Training, bar: float) -> Evaluation | None:
-        """The evaluation's games, if all reach `bar`. The one that failed last is played first."""
+        """The evaluation's games, if all reach `bar`."""
+        if not self.trial_every:
+            trial = self._play(training, give_up_below=bar)
+            return trial if trial.returns.min() >= bar else None
         limit, games = self.settings.trial_penalty or math.inf, {}
         for game in self.trial_order.copy():
             games[game] = self._play(
@@ -123,14 +130,9 @@ class Evaluator(Callback):
             )
             if games[game].returns[0] < bar:
                 self.trial_order.remove(game)
-                self.trial_order.insert(0, game)
+                self.trial_order.insert(0, game)  # the likeliest to fail next time too
                 return None
-        return Evaluation.joined(games[game] for game in sorted(games)) if games else None
-
-    def _stop_as_solved(self, training: Training, trial: Evaluation) -> None:
-        watched = self.settings.eval_video or self.settings.eval_render
-        self._evaluate(training, None if watched else trial)  # the same games again
-        training.stop()
+        return Evaluation.joined(games[game] for game in sorted(games))
 
     def _evaluate_periodic(self, training: Training) -> None:
         if training.clock.step >= self.settings.eval_starts:

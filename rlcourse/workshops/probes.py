@@ -17,6 +17,7 @@ from rlcourse.minimal.nec import NECSettings
 from rlcourse.minimal.temporl import TempoRLSettings
 
 GAMMA = 0.8
+CONTROL_STEPS, READINGS = 350, 40
 STATES = np.eye(2, dtype=np.float32)
 RANDOM_PLAY: dict[str, Any] = {"gamma": GAMMA, "epsilon_end": 1.0}
 NOISY_PLAY: dict[str, Any] = {"gamma": GAMMA, "noise": 1.5, "learning_starts": 30, "tau": 0.3}
@@ -25,17 +26,28 @@ BLIND_TO_TIME_LIMITS = "mfec", "drqn"
 
 
 class Blended(gym.Wrapper):
-    """A continuous action, from −1 to 1, mixes the rewards of a probe's two actions."""
+    """A continuous action, from −1 to 1, mixes the rewards of a probe's two actions.
 
-    def __init__(self, env: gym.Env) -> None:
+    It reads `critic` at each of the last steps, as one reading could catch Adam in a swing.
+    """
+
+    def __init__(self, env: gym.Env, critic: Any) -> None:
         super().__init__(env)
-        self.action_space = gym.spaces.Box(-1, 1, (1,))
+        self.action_space = gym.spaces.Box(-1, 1, (1,), seed=env.action_space.np_random)
+        self.critic, self.steps = critic, 0
+        self.readings: list[Tensor] = []
 
     def step(self, action: Any) -> tuple:
+        self.steps += 1
+        if self.steps > CONTROL_STEPS - READINGS:
+            self.readings.append(_at_both_ends(self.critic))
         probe: Any = self.unwrapped
         rewards = [outcome.reward for (outcome,) in probe.outcomes[probe.state]]
         observation, _, *rest = super().step(0)
         return observation, float(np.interp(action[0], (-1, 1), rewards)), *rest
+
+    def learned(self) -> Tensor:
+        return torch.stack([*self.readings, _at_both_ends(self.critic)]).mean(0)
 
 
 def dqn(parts: Any, env: gym.Env) -> Any:
@@ -70,17 +82,19 @@ def nec(parts: Any, env: gym.Env) -> Any:
 
 def ddpg(parts: Any, env: gym.Env) -> Any:
     actor, critic = parts.make_actor(2, 1), parts.Critic(2, 1, 1)
-    parts.train_ddpg(Blended(env), actor, critic, DDPGSettings(350, lr=0.007, **NOISY_PLAY))
-    return _at_both_ends(critic)
+    settings = DDPGSettings(CONTROL_STEPS, lr=0.007, **NOISY_PLAY)
+    parts.train_ddpg(blended := Blended(env, critic), actor, critic, settings)
+    return blended.learned()
 
 
 def temporl(parts: Any, env: gym.Env) -> Any:
     networks = parts.make_actor(2, 1), parts.Critic(2, 1, 1), parts.Critic(2, 1, 2)
-    settings = TempoRLSettings(350, lr=0.007, skip_epsilon=1.0, **NOISY_PLAY)
-    parts.train_temporl(Blended(env), *networks, settings)
-    return _at_both_ends(networks[2])
+    settings = TempoRLSettings(CONTROL_STEPS, lr=0.007, skip_epsilon=1.0, **NOISY_PLAY)
+    parts.train_temporl(blended := Blended(env, networks[2]), *networks, settings)
+    return blended.learned()
 
 
+@torch.no_grad()
 def _at_both_ends(critic: Any) -> Tensor:
     """A critic's last output, at the actions −1 and 1."""
     states = torch.tensor(STATES)
@@ -107,5 +121,6 @@ def run(agent: str, parts: Any, seed: int) -> ProbeReport:
         env = gym.make(f"rlcourse/{name}-v0")
         env = gym.wrappers.TransformObservation(env, STATES.__getitem__, gym.spaces.Box(0, 1, (2,)))
         env.reset(seed=seed)
+        env.action_space.seed(seed)
         learned[name] = learn(parts, env).detach().numpy()[: len(q)]
     return ProbeReport(true, learned)

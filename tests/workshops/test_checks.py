@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from rlcourse.errors import UsageError
-from rlcourse.workshops import Workshop
+from rlcourse.workshops import Workshop, probes
 from rlcourse.workshops.checks import WORKSHOPS
 
 HERE = Path(__file__).parent
@@ -110,3 +110,12 @@ def test_a_check_leaves_the_notebook_as_it_found_it():
 def test_a_wrong_name_gets_advice(call, advice):
     with pytest.raises(UsageError, match=advice):
         call()
+
+
+def test_a_probe_repeats_itself_though_the_loop_samples_the_action_space(monkeypatch):
+    monkeypatch.setattr(probes, "PROBES", ["ProbeMax"])
+    monkeypatch.setattr(probes, "CONTROL_STEPS", 45)
+    workshop = Workshop("ddpg-temporl")
+    workshop.parts["train_ddpg"] = answers("ddpg-temporl")["train_ddpg"]
+    first, second = (workshop.probe("ddpg").learned["ProbeMax"].tolist() for _ in range(2))
+    assert first == second

@@ -1,0 +1,28 @@
+"""Run by each grading kernel as it starts.
+
+A kernel gathers text for 0.2 s. A loop can print a gigabyte in that time, and would be blamed for
+its memory. This sends each megabyte at once.
+"""
+
+import sys
+from typing import Any
+
+
+def _send_promptly(stream: Any) -> None:
+    write, waiting = stream.write, 0
+
+    def write_and_send(text: str) -> int:
+        nonlocal waiting
+        written = write(text)
+        if (waiting := waiting + len(text)) > 10**6:
+            waiting = 0
+            stream.flush()
+        return written
+
+    stream.write = write_and_send
+
+
+if __name__ == "__main__":
+    _send_promptly(sys.stdout)
+    _send_promptly(sys.stderr)
+del sys, Any  # a student who forgot to import them must not pass
