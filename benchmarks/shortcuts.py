@@ -18,7 +18,7 @@ from rlcourse import speed
 from rlcourse.agents import Agent, dqn
 from rlcourse.networks import QNetwork, RecurrentQNetwork
 from rlcourse.networks.layers import Convolution
-from rlcourse.speed import direct, traced
+from rlcourse.speed import direct, greedy, traced
 
 PAIRS = 5
 
@@ -56,6 +56,7 @@ WITHOUT: dict[str, tuple[tuple[str, dict[str, Any]], Any]] = {
 }
 WITHOUT_ON_TWO_CORES: dict[str, Any] = {
     "Traced forward passes": patch.object(traced, "suits", lambda _: False),
+    "Acting in NumPy": patch.object(greedy, "chooser", lambda *_: None),
     "Freed memory kept": patch.object(speed, "keep_freed_memory", lambda: None),
 }
 

@@ -70,7 +70,10 @@ class DQN(Agent):
     ) -> Decision:
         if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
             return Decision(int(rng.integers(self.actions)))
-        return Decision(int(self.q_values(observation).argmax()))
+        return Decision(self._greedy_action(observation))
+
+    def _greedy_action(self, observation: Any) -> int:
+        return int(self.q_values(observation).argmax())
 
     def observe(self, step: Step) -> None:
         self.replay.add(

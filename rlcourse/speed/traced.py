@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from rlcourse.agents import DQN, Agent
 from rlcourse.memory import Batch
+from rlcourse.speed import greedy
 from rlcourse.speed.overlap import worker_thread
 
 MOST_REMEMBERED = 20_000  # observations
@@ -53,8 +54,9 @@ class TracedPasses:
         self.twin = copy.copy(agent)
         self.twin.network = with_forward(agent.network, self.forward)
         self.twin.target_network = with_forward(agent.target_network, target)
+        self.choose = greedy.chooser(agent.network, space)
         self.started_on: Tensor | None = None
-        self.remembered: dict[int, np.ndarray] = {}
+        self.remembered: dict[int, int] = {}
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
         """The second core works out Q(s, ·), while this one works out the target."""
@@ -66,12 +68,15 @@ class TracedPasses:
     def forward(self, inputs: Tensor) -> Tensor:
         return self.started.result() if inputs is self.started_on else self.online(inputs)
 
-    def q_values(self, observation: np.ndarray) -> np.ndarray:
+    def greedy_action(self, observation: np.ndarray) -> int:
         """An evaluation in a deterministic game meets the same screens again and again."""
         if len(self.remembered) > MOST_REMEMBERED:
             self.remembered.clear()
         if (key := hash(np.asarray(observation).tobytes())) not in self.remembered:
-            self.remembered[key] = self.twin.q_values(observation)
+            action = self.choose(observation) if self.choose else None
+            self.remembered[key] = (
+                self.twin._greedy_action(observation) if action is None else action
+            )
         return self.remembered[key]
 
 
@@ -79,9 +84,9 @@ class TracedPasses:
 def traced_passes(agent: Any) -> Iterator[None]:
     """Only for as long as the loop alone uses the agent."""
     passes = TracedPasses(agent)
-    agent.batch_loss, agent.q_values = passes.batch_loss, passes.q_values
+    agent.batch_loss, agent._greedy_action = passes.batch_loss, passes.greedy_action
     try:
         yield
     finally:
-        del agent.batch_loss, agent.q_values
+        del agent.batch_loss, agent._greedy_action
         del passes.twin  # or a cycle of references would keep the replay buffer alive

@@ -32,7 +32,7 @@ def spy(look, admits_it=False):
 def test_a_run_is_the_same_as_without(preset, changes, monkeypatch):
     def is_traced(training):
         agent = training.agent
-        return agent.q_values.__self__.online != agent.network.forward
+        return agent.batch_loss.__self__.online != agent.network.forward
 
     config, watch = OVERLAP | EVALUATIONS | changes, spy(is_traced)
     fast = quick(preset, config=config, callbacks=[watch])
@@ -48,7 +48,7 @@ def test_a_stopping_rule_keeps_the_traces_but_a_subclass_of_it_does_not():
         pass
 
     for kind, expected in ((rl.StopWhen, True), (Mine, False)):
-        watch = spy(lambda now: isinstance(now.agent.q_values.__self__, traced.TracedPasses))
+        watch = spy(lambda now: isinstance(now.agent.batch_loss.__self__, traced.TracedPasses))
         quick(config=OVERLAP, callbacks=[watch, kind(lambda env, step: step == 30)])
         assert watch.seen == [expected] * 30
 
@@ -59,16 +59,23 @@ def test_a_torch_that_cannot_trace_gives_the_same_run(monkeypatch):
     assert same(checkpoint(quick(config=OVERLAP)), checkpoint(with_traces))
 
 
-def test_a_value_is_never_older_than_the_weights_during_the_run_or_after_it():
-    state = np.zeros(4, np.float32)
-    watch = spy(lambda now: (now.agent.q_values(state), DQN.q_values(now.agent, state)))
-    agent = quick(config=OVERLAP, callbacks=[watch]).agent
+@pytest.mark.parametrize("preset", ["dqn-cartpole", "dqn-pong"])
+def test_an_action_is_never_older_than_the_weights_during_the_run_or_after_it(preset):
+    def actions(agent):
+        if not states:
+            agent.observation_space.seed(0)
+            states.extend(agent.observation_space.sample() for _ in range(4))
+        acted = [agent.act(state, None, rng, explore=False).action for state in states]
+        return acted, [agent.q_values(state).argmax() for state in states]
+
+    states, rng, watch = [], np.random.default_rng(0), spy(lambda now: actions(now.agent))
+    agent = quick(preset, config=OVERLAP | {"lr": 0.01}, callbacks=[watch]).agent
     remembered, fresh = zip(*watch.seen, strict=True)
     assert np.array_equal(remembered, fresh)
-    assert not np.array_equal(fresh[0], fresh[-1])
+    assert len(np.unique(fresh, axis=0)) > 1
     for weights in agent.network.parameters():
         weights.data.zero_()
-    assert not agent.q_values(state).any()
+    assert not np.any(actions(agent))
 
 
 def test_a_hook_that_a_callback_adds_sees_the_updates():
