@@ -89,7 +89,8 @@ def seconds(preset: str, config: dict[str, Any], clock: type[Stopwatch] = Stopwa
 
 def seconds_on_two_cores(without: str | None) -> float:
     with WITHOUT_ON_TWO_CORES[without] if without else nullcontext():
-        return seconds("dqn-pong", {"steps": 1500}, WallClock)
+        greedy_soon = {"steps": 1500, "epsilon_steps": 50}  # as in most of a whole run
+        return seconds("dqn-pong", greedy_soon, WallClock)
 
 
 def ratio_on_two_cores(name: str) -> float:
