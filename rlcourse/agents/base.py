@@ -74,7 +74,8 @@ class Agent(ABC):
     ) -> None:
         from rlcourse.agents import BUILT_IN  # which imports this module
 
-        self.is_subclassed = self.is_watched = type(self) not in BUILT_IN  # a released alias
+        self.is_subclassed = type(self) not in BUILT_IN
+        self.is_watched = self.is_subclassed  # its name in an earlier release
         self.config, self.rng, self.device = config, rng, device
         self.observation_space, self.action_space = observation_space, action_space
         self.own_network, self.own_optimizer = network, optimizer

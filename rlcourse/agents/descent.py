@@ -80,7 +80,7 @@ class Descent:
         return {**as_metrics(results), "lr": lr}
 
     def descend(self, loss: Tensor, also: Sequence[Tensor] = ()) -> None:
-        """Only this network gets gradients, and the tensors in `also`, which the caller moves."""
+        """Only this network gets gradients, and those in `also`, which the caller updates."""
         self.network.zero_grad()
         loss.backward(inputs=[*self.trained, *also])
         if self.config.max_grad_norm:

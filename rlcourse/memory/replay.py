@@ -104,7 +104,8 @@ class Replay:
         slot = self.written % self.slots
         self.columns["frames"][slot] = frame
         self.columns["continues"][slot] = self.columns["usable"][slot] = False
-        self.columns["usable"][(slot + self.history - 1) % self.slots] = False  # lost its oldest
+        # The stack that began with the overwritten frame is no longer whole.
+        self.columns["usable"][(slot + self.history - 1) % self.slots] = False
         self.written += 1
 
     def usable_slots(self) -> np.ndarray:

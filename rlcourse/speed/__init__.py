@@ -1,4 +1,4 @@
-"""Quicker ways to do what `Descent` does. No agent imports them, and every agent runs without."""
+"""Quicker ways to update and to act. No agent imports them, and every agent runs without."""
 
 from contextlib import AbstractContextManager, nullcontext
 

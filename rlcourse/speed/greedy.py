@@ -1,4 +1,4 @@
-"""The greedy action for one image, in NumPy. No action changes.
+"""The greedy action for one image, in NumPy.
 
 Between two steps of an emulator, torch's code has left the processor's caches, and a pass over one
 image takes several times its arithmetic. NumPy rounds differently, so torch settles a close call.
@@ -16,7 +16,7 @@ from torch import nn
 from rlcourse.networks import QNetwork
 from rlcourse.networks.q import DuelingHead
 
-CLOSE_CALL = 1e-4  # far more than the difference in rounding
+CLOSE_CALL = 3e-5  # far more than the difference in rounding
 MOST_WEIGHTS = 400_000  # for larger products, NumPy would start threads of its own
 
 Layer = Callable[[np.ndarray], np.ndarray]  # images are height × width × channels
@@ -61,35 +61,43 @@ def _in_numpy(module: Any) -> Layer:
             return lambda x: np.maximum(x, 0)
         case nn.Flatten():
             return lambda x: x.transpose(2, 0, 1).ravel()
+        case nn.Sequential():
+            layers = [_in_numpy(child) for child in module]
+            return lambda x: reduce(lambda x, layer: layer(x), layers, x)
+        case DuelingHead():  # a large V(s) can round two advantages to the same Q-value
+            value, advantage = _in_numpy(module.value), _in_numpy(module.advantage)
+            return lambda x: value(x) + (a := advantage(x)) - a.sum() / len(a)
     raise NotImplementedError(type(module).__name__)
 
 
-def _stack(network: QNetwork) -> Layer:
-    encoder, head = network.encoder, network.head
-    stream = head.advantage if isinstance(head, DuelingHead) else head  # V(s) changes no choice
-    layers = [_in_numpy(module) for module in (*network.trunk.children(), *stream.children())]
+def _unscaled_q(network: QNetwork) -> Layer:
+    encoder, trunk, head = network.encoder, _in_numpy(network.trunk), _in_numpy(network.head)
     encode = partial(_encode, encoder.center, encoder.differences, float(encoder.scale))
-    return lambda frames: reduce(lambda x, layer: layer(x), layers, encode(frames))
+    return lambda frames: head(trunk(encode(frames)))
 
 
 def chooser(network: QNetwork, space: spaces.Space) -> Callable[[np.ndarray], int | None] | None:
-    """A function that gives the greedy action, or None for a close call, if one suits."""
+    """None unless NumPy agrees with the network on a first image.
+
+    Otherwise a function from an image to its greedy action, which declines a close call with None.
+    """
     shape = space.shape or ()
     if len(shape) < 2 or sum(each.numel() for each in network.parameters()) > MOST_WEIGHTS:
         return None
     example = np.random.default_rng(0).integers(256, size=shape).astype(space.dtype)
     with torch.no_grad():
-        q = network(torch.from_numpy(example[None]))[0].numpy() / network.scale
+        expected = network(torch.from_numpy(example[None]))[0].numpy() / network.scale
     try:  # a learner may have edited the network's source
-        preferences = _stack(network)
-        if len(q) < 2 or not np.ptp(preferences(example) - q) < CLOSE_CALL * (1 + abs(q).max()):
+        q = _unscaled_q(network)
+        if len(expected) < 2 or not np.allclose(q(example), expected, CLOSE_CALL, CLOSE_CALL):
             return None
     except Exception:
         return None
 
     def choose(observation: np.ndarray) -> int | None:
-        values = preferences(observation).tolist()
+        values = q(observation).tolist()
         *_, second, best = sorted(values)
-        return values.index(best) if best - second > CLOSE_CALL * (1 + abs(best)) else None
+        is_clear = best - second > CLOSE_CALL * (1 + sum(map(abs, values)) / len(values))  # no NaN
+        return values.index(best) if is_clear else None
 
     return choose

@@ -1,4 +1,4 @@
-"""The one loop that trains every agent, and the state that it turns."""
+"""The one loop that trains every agent, and the state of its run."""
 
 import time
 from collections.abc import Sequence

@@ -57,6 +57,17 @@ def test_a_close_call_is_left_to_torch(gap):
     assert choose(space.sample()) is None
 
 
+def test_so_are_one_nan_and_advantages_that_a_large_value_drowns():
+    network, space = network_for((2, 12, 12), dueling=dueling_q)
+    choose = greedy.chooser(network, space)
+    network.head.value[-1].bias.data.fill_(1e6)
+    assert choose(space.sample()) is None
+    network, space = network_for((2, 12, 12))
+    choose = greedy.chooser(network, space)
+    network.head[-1].bias.data.copy_(torch.tensor([np.nan, 0, 1, 5]))
+    assert choose(space.sample()) is None
+
+
 def test_a_network_that_it_does_not_know_is_left_to_torch(monkeypatch):
     network, space = network_for((2, 12, 12))
     network.trunk[1] = nn.Tanh()
