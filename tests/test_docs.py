@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_reference_is_current():
-    tool = runpy.run_path(ROOT / "tools" / "reference.py")
+    tool = runpy.run_path(str(ROOT / "tools" / "reference.py"))
     assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "run tools/reference.py"
 
 

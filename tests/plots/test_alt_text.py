@@ -43,10 +43,10 @@ def saved(monkeypatch):
     monkeypatch.setattr(canvas, "display", display)
     display(*DisplayFormatter().format(Picture(figure, STILL)))
     Explorer(figure, lambda n: None, MOVING, n=slider("n", 1, 0, 8))._ipython_display_()
-    committed = runpy.run_path(TOOLS / "save_lessons.py")["committed"]
+    committed = runpy.run_path(str(TOOLS / "save_lessons.py"))["committed"]
     outputs = [], committed(shown[:1]), committed(shown[1:])
     cells = [new_code_cell(code, outputs=each) for code, each in zip(CELLS, outputs, strict=True)]
-    metadata = runpy.run_path(TOOLS / "save_lessons.py")["METADATA"]
+    metadata = runpy.run_path(str(TOOLS / "save_lessons.py"))["METADATA"]
     return new_notebook(cells=[new_markdown_cell("# Figures"), *cells], metadata=metadata)
 
 
@@ -73,7 +73,7 @@ def test_the_site_gives_the_alt_text_to_the_pictures_themselves(saved, tmp_path)
     (source := tmp_path / "source" / "docs").mkdir(parents=True)
     (source / "installing.md").write_text("---\norphan: true\n---\n# Installing")
     nbformat.write(saved, source.parent / "index.ipynb")
-    conf = runpy.run_path(TOOLS / "build_site.py")["CONF"]
+    conf = runpy.run_path(str(TOOLS / "build_site.py"))["CONF"]
     (source.parent / "conf.py").write_text(conf, encoding="utf-8")
     command = sys.executable, "-m", "sphinx", "-qW", source.parent, tmp_path / "html"
     subprocess.run(command, check=True)

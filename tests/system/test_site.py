@@ -209,7 +209,7 @@ def odd_lesson(tmp_path_factory):
     nbformat.write(new_notebook(cells=cells, metadata=metadata), folder / "index.ipynb")
     (folder / "docs").mkdir()
     (folder / "docs/installing.md").write_text("---\norphan: true\n---\n# Installing")
-    (folder / "conf.py").write_text(runpy.run_path(BUILD_SITE)["CONF"], encoding="utf-8")
+    (folder / "conf.py").write_text(runpy.run_path(str(BUILD_SITE))["CONF"], encoding="utf-8")
     html = tmp_path_factory.mktemp("odd-site") / "html"
     command = sys.executable, "-X", "utf8", "-m", "sphinx", "-qW", folder, html
     result = subprocess.run(command, capture_output=True, encoding="utf-8")
