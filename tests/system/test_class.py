@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import psutil
 from classwork import OLD_MASTERS, as_bytes, edited, named, solved
@@ -14,13 +15,23 @@ from nbformat.v4 import new_code_cell
 from rlcourse.grading import cells
 from rlcourse.grading.release import Master
 
-FULL = 16
+FULL = 7
 RIGHT = "return priorities**alpha / (priorities**alpha).sum()"
 STUBBORN = "while True:\n    try:\n        while True:\n            pass\n    except:\n        pass"
 GREEDY = "hoard = []\nwhile True:\n    hoard.append(np.ones(10**7))"
 CHILD = (
     "import subprocess as s, sys\ns.Popen([sys.executable, '-c', 'import time; time.sleep(99)'])"
 )
+
+
+def without_torch(path):
+    """The master's NumPy questions and its written one, or each kernel would import torch."""
+    notebook = cells.read(path)
+    imports, first, last = (named(notebook, n) for n in ("imports", "chances", "q3_priorities"))
+    imports.source = "import numpy as np"
+    questions = notebook[notebook.index(first) : notebook.index(last) + 1]
+    Path(path.name).write_bytes(as_bytes([imports, *questions, named(notebook, "q7_written")]))
+    return Path(path.name)
 
 
 def made_up_class(master):
@@ -90,7 +101,7 @@ def made_up_class(master):
 
 
 def test_a_class_of_thirty_in_one_go(tmp_path):
-    path = OLD_MASTERS / "a1_replay.ipynb"
+    path = without_torch(OLD_MASTERS / "a1_replay.ipynb")
     students, roster = made_up_class(Master(path)), ["Class list;;", "", "IDENTIFIER;Full Name"]
     assert len(students) == 30
     with zipfile.ZipFile("moodle.zip", "w") as export:
@@ -105,7 +116,7 @@ def test_a_class_of_thirty_in_one_go(tmp_path):
     (tmp_path / "roster.csv").write_text("\r\n".join(roster), encoding="utf-8-sig")
     before = (tmp_path / "moodle.zip").read_bytes()
 
-    options = "--out", "marks", "--roster", "roster.csv", "--seconds", "15", "--memory", "1"
+    options = "--out", "marks", "--roster", "roster.csv", "--seconds", "6", "--memory", "0.4"
     command = sys.executable, "-m", "rlcourse", "grade", path, "moodle.zip", *options
     environment = os.environ | {"GRADED_FOR": str(tmp_path), "PATH": os.defpath}  # not activated
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
