@@ -25,7 +25,7 @@ from rlcourse.settings import Settings, standard_key
 
 # Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
 NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update", "image_layout"}
-NEWER_KEYS |= {"reward_pause", "trial_every", "trial_penalty"}
+NEWER_KEYS |= {"reward_pause", "trial_every", "trial_streak", "trial_penalty"}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {
@@ -55,9 +55,12 @@ class LoopConfig(Settings):
     trial_every: NonNegativeInt = 0
     """Steps between trials, which stop the run if all eval_episodes games reach solved_return,
     however its training games went; 0 for none."""
+    trial_streak: NonNegativeInt = 0
+    """Hold a trial after each positive reward in training that makes this many or more in a row,
+    passing over rewards of 0; 0 for none. It suits games whose rewards are rare."""
     trial_penalty: NonNegativeFloat = 0.0
-    """With trial_every, a trial fails as soon as one game's negative rewards add up to more than
-    this; 0 plays each game to its end."""
+    """If not 0, a trial first plays each game only until it repeats itself, and fails if one game's
+    negative rewards are bound to add up to more than this. It suits deterministic games."""
     plain_update: bool = False
     """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
     threads: Annotated[int, Field(ge=0, le=1_024)] = 1

@@ -1,10 +1,10 @@
 """Playing without learning: with its own environment and random numbers, it changes nothing."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import astuple, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -32,10 +32,6 @@ class Evaluation:
     discounted: np.ndarray
     """The discounted return that it got, of rewards as it learns them."""
 
-    @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
-
     def summary(self) -> dict[str, float]:
         return {
             "games": len(self.returns),
@@ -57,7 +53,11 @@ class Evaluation:
         ).format(**self.summary())
 
 
-def _game(player: Player, config: Config) -> Iterator[Step]:
+def evaluation_player(agent: Agent, env: gym.Env, config: Config, seed: int) -> Player:
+    return Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
+
+
+def game_steps(player: Player, config: Config) -> Iterator[Step]:
     """The steps of one game, until it is over, reaches the cap, or has stalled.
 
     A greedy agent that never launches Breakout's ball would otherwise take minutes to score 0.
@@ -83,31 +83,22 @@ def evaluate(
     steps: int = 0,
     screens: Sequence[Video | Window] = (),
     give_up_below: float = -math.inf,
-    first_game: int = 0,
-    most_penalty: float = math.inf,
 ) -> Evaluation:
-    """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all.
-
-    A game whose negative rewards add up to more than `most_penalty` is cut, and scores −∞.
-    """
-    player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
+    """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all."""
+    player = evaluation_player(agent, env, config, seed)
     games: list[tuple] = []
-    taken, player.game = 0, first_game - 1
+    taken = 0
     with ExitStack() as stack:
         watchers = [stack.enter_context(closing(screen)) for screen in screens]
         while taken < steps if steps else len(games) < episodes:
             player.start_game(player.game + 1)
             predicted, rewards, alive, whole = agent.value(player.observation), [], True, True
-            penalty = 0.0
-            for step in _game(player, config):
+            for step in game_steps(player, config):
                 rewards.append(step.reward * alive)
                 alive = alive and not step.terminated
                 for watch in watchers:
                     watch(player)
                 taken += 1
-                if (penalty := penalty - min(step.reward, 0)) > most_penalty:
-                    player.score = -math.inf
-                    break
                 if taken == steps:
                     whole = player.game_over
                     break
@@ -171,7 +162,7 @@ def _show_the_coming_torque(env: gym.Env, state: Any, frames: list[Any]) -> None
 
 def play(agent: Agent, env: gym.Env, config: Config, seed: int, steps: int, film: bool) -> Episode:
     """The first game of `evaluate` with this seed, kept for looking at."""
-    player = Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
+    player = evaluation_player(agent, env, config, seed)
     player.start_game(0)
     film = film and env.render_mode == "rgb_array"
     taken: list[Step] = []

@@ -24,6 +24,7 @@ class Player:
         self.game, self.game_over = -1, True
         self.observation: Any = None
         self.actions: list[Any] = []
+        self.rewards: list[float] = []
         self.score, self.decisions = 0.0, 0
         self.decision, self.held = Decision(None, hold=0), 0
 
@@ -51,7 +52,7 @@ class Player:
         self.opening_statistics = self.normalisers.state_dict()
         self.observation, _ = self.env.reset(seed=derive_seed(self.seed, "game", number))
         self.game, self.game_over = number, False
-        self.actions, self.score, self.decisions = [], 0.0, 0
+        self.actions, self.rewards, self.score, self.decisions = [], [], 0.0, 0
         self._forget_decision()
 
     def _forget_decision(self, carry: Any = None) -> None:
@@ -60,6 +61,7 @@ class Player:
     def _apply(self, action: Any) -> tuple[float, bool, bool, dict]:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
         self.actions.append(action)
+        self.rewards.append(reward)
         self.score = info.get(RAW_SCORE, self.score + float(reward))
         self.game_over = bool(terminated or truncated)
         return float(reward), bool(terminated), bool(truncated), info

@@ -1,8 +1,9 @@
 """The callbacks that evaluate, record, save and stop a run."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from rlcourse.envs import true_values
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.errors import UsageError, warn
 from rlcourse.playing.evaluation import Evaluation, evaluate, heldout_states
+from rlcourse.playing.forecast import Forecast
 from rlcourse.playing.screens import Video, Window, screens
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state, save_state
@@ -24,6 +26,13 @@ from rlcourse.training.metrics import check_weights
 
 def is_due(count: int, every: int) -> bool:
     return every > 0 and count % every == 0
+
+
+def ends_in_streak(rewards: list[float], length: int) -> bool:
+    """Whether the last reward is positive, and so are the last `length` that are not 0."""
+    if not (length and rewards[-1] > 0):
+        return False
+    return sum(each > 0 for each in islice(filter(None, reversed(rewards)), length)) == length
 
 
 def save_agent(training: Training, path: Path, **facts: Any) -> None:
@@ -79,8 +88,7 @@ class Evaluator(Callback):
         self.normalisers, self.heldout = Normalisers(env), self._heldout_states()
         known = config.loop.eval_value_error
         self.truth = true_values(env, config.agent.gamma, config.task) if known else None
-        self.trial_every = config.loop.trial_every if config.loop.eval_episodes else 0
-        self.trial_order = list(range(config.loop.eval_episodes))
+        self.forecast = Forecast(env, config)
 
     def on_start(self, training: Training) -> None:
         self.best = None
@@ -101,7 +109,7 @@ class Evaluator(Callback):
         if is_due(training.clock.step, self.settings.eval_every):
             self._evaluate_periodic(training)
         bar = self.settings.solved_return
-        if bar != "off" and is_due(training.clock.step, self.trial_every):
+        if bar != "off" and self._trial_is_due(training) and self._might_pass(training, bar):
             self._stop_if_solved(training, bar)
 
     def on_end(self, training: Training) -> None:
@@ -111,28 +119,26 @@ class Evaluator(Callback):
     def close(self) -> None:
         self.env.close()
 
+    def _trial_is_due(self, training: Training) -> bool:
+        settings = self.settings
+        return bool(settings.eval_episodes) and (
+            is_due(training.clock.step, settings.trial_every)
+            or ends_in_streak(training.player.rewards, settings.trial_streak)
+        )
+
+    def _might_pass(self, training: Training, bar: float) -> bool:
+        with self._playing(training):
+            return not self.settings.trial_penalty or self.forecast.is_good(training.agent, bar)
+
     def _stop_if_solved(self, training: Training, bar: float) -> None:
         """A trial that fails is cut short and leaves no row, so it costs little."""
-        if not training.stopped and (trial := self._trial(training, bar)):
+        if training.stopped:
+            return
+        trial = self._play(training, give_up_below=bar)
+        if trial.returns.min() >= bar:
             watched = self.settings.eval_video or self.settings.eval_render
             self._evaluate(training, None if watched else trial)  # the same games again
             training.stop()
-
-    def _trial(self, training: Training, bar: float) -> Evaluation | None:
-        """The evaluation's games, if all reach `bar`."""
-        if not self.trial_every:
-            trial = self._play(training, give_up_below=bar)
-            return trial if trial.returns.min() >= bar else None
-        limit, games = self.settings.trial_penalty or math.inf, {}
-        for game in self.trial_order.copy():
-            games[game] = self._play(
-                training, episodes=1, steps=0, first_game=game, most_penalty=limit
-            )
-            if games[game].returns[0] < bar:
-                self.trial_order.remove(game)
-                self.trial_order.insert(0, game)  # the likeliest to fail next time too
-                return None
-        return Evaluation.joined(games[game] for game in sorted(games))
 
     def _evaluate_periodic(self, training: Training) -> None:
         if training.clock.step >= self.settings.eval_starts:
@@ -146,15 +152,20 @@ class Evaluator(Callback):
         video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
         return screens(self.env, video, self.settings.eval_render)
 
-    def _play(self, training: Training, **options: Any) -> Evaluation:
-        settings = self.settings
-        options = {"episodes": settings.eval_episodes, "steps": settings.eval_steps} | options
+    @contextmanager
+    def _playing(self, training: Training) -> Iterator[None]:
         self.normalisers.freeze_at(training.player.normalisers.state_dict())
         try:
-            return evaluate(training.agent, self.env, training.config, settings.seed, **options)
+            yield
         except KeyboardInterrupt:  # a second Stop gives up the evaluation, and no training
             Checkpoints(self.folder).save(training)
             raise
+
+    def _play(self, training: Training, **options: Any) -> Evaluation:
+        settings = self.settings
+        options |= {"episodes": settings.eval_episodes, "steps": settings.eval_steps}
+        with self._playing(training):
+            return evaluate(training.agent, self.env, training.config, settings.seed, **options)
 
     def _evaluate(self, training: Training, result: Evaluation | None = None) -> None:
         agent, table, step = training.agent, training.tables.evaluations, training.clock.step

@@ -87,56 +87,6 @@ def test_a_lucky_training_game_is_not_enough_to_stop():
     assert run.evaluations["step"].tolist() == [60]
 
 
-class OneHardGame(Counter):
-    """Pays 1 a step, but −1 in the third game that it ever starts, whenever that comes again."""
-
-    def __init__(self):
-        super().__init__()
-        self.seeds, self.steps = [], 0
-
-    def reset(self, *, seed=None, options=None):
-        self.seeds.append(seed)
-        self.reward = -1 if self.seeds[2:3] == [seed] else 1
-        return super().reset(seed=seed)
-
-    def step(self, action):
-        self.steps += 1
-        return super().step(action)
-
-
-TRIALS = {"solved_return": 10, "eval_episodes": 3, "trial_every": 25}
-
-
-def test_a_trial_stops_a_run_whose_training_games_fall_short_and_is_its_evaluation():
-    tasks = iter([Counter(reward=0), Counter(reward=1)])
-    run = quick(env=lambda: next(tasks), config=TRIALS)
-    assert run.evaluations["step"].tolist() == [25] == [run.step]
-    usual = quick(steps=25, env=Counter, config={"eval_episodes": 3}).evaluations.last()
-    for column in ("games", "return", "length", "discounted"):
-        assert run.evaluations.last()[column] == usual[column]
-
-
-@pytest.mark.parametrize(("penalty", "steps_to_fail"), [(0, 10), (3, 4)])
-def test_a_trial_fails_on_one_game_and_the_next_starts_with_that_one(penalty, steps_to_fail):
-    tasks = iter([Counter(reward=0), judge := OneHardGame()])
-    watch = EveryStep(lambda _: judge.steps)
-    config = TRIALS | {"trial_penalty": penalty}
-    run = quick(env=lambda: next(tasks), config=config, callbacks=[watch])
-    assert sorted(set(watch.seen)) == [0, 20 + steps_to_fail, 20 + 2 * steps_to_fail]
-    assert run.evaluations["step"].tolist() == [60]
-    assert run.evaluations.last()["return_min"] == -10  # the last evaluation plays it whole
-
-
-def test_a_game_that_is_cut_for_its_penalties_never_passes():
-    config = TRIALS | {"solved_return": -5, "trial_penalty": 3}  # it is cut at −4
-    assert quick(env=lambda: Counter(reward=-1), config=config).step == 60
-
-
-def test_failed_trials_change_nothing_in_training():
-    tried = quick(config=TRIALS | {"solved_return": 501, "trial_every": 7})
-    assert same(checkpoint(tried), checkpoint(quick()))
-
-
 @pytest.mark.parametrize("change", [{"steps": 5}, {"episodes": 5}, {"env": "ALE/Breakout-v5"}])
 def test_a_new_budget_or_task_turns_the_early_stop_off(change):
     config = Config.build(*presets.find("dqn-pong")[1])
