@@ -59,8 +59,9 @@ class LoopConfig(Settings):
     """Hold a trial after each positive reward in training that makes this many or more in a row,
     passing over rewards of 0; 0 for none. It suits games whose rewards are rare."""
     trial_penalty: NonNegativeFloat = 0.0
-    """If not 0, a trial first plays each game only until it repeats itself, and fails if one game's
-    negative rewards are bound to add up to more than this. It suits deterministic games."""
+    """If not 0, a trial first plays three times eval_episodes games, each only until it repeats
+    itself, and fails if one's negative rewards are bound to add up to more than this. It suits
+    deterministic games."""
     plain_update: bool = False
     """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
     threads: Annotated[int, Field(ge=0, le=1_024)] = 1

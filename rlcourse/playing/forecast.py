@@ -7,9 +7,11 @@ from rlcourse.config import Config
 from rlcourse.playing.evaluation import evaluation_player, game_steps
 from rlcourse.playing.player import Player
 
+BREADTH = 3  # times as many games as an evaluation, since a game that joins another costs little
+
 
 class Forecast:
-    """Plays each evaluation game only until its end can be foreseen.
+    """Plays the evaluation's games and more, each only until its end can be foreseen.
 
     A greedy agent in a deterministic game soon earns a reward at an observation where it earned
     one before, and from there it repeats itself. Elsewhere this is a guess, so whole games decide.
@@ -17,7 +19,7 @@ class Forecast:
 
     def __init__(self, env: gym.Env, config: Config) -> None:
         self.env, self.config = env, config
-        self.order = list(range(config.loop.eval_episodes))
+        self.order = list(range(BREADTH * config.loop.eval_episodes))
 
     def is_good(self, agent: Agent, bar: float) -> bool:
         player = evaluation_player(agent, self.env, self.config, self.config.loop.seed)

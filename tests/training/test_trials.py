@@ -76,7 +76,7 @@ def test_the_game_that_failed_is_played_first_next_time():
 
 def test_a_game_that_joins_an_earlier_one_inherits_its_penalties():
     run, trials = judged_by(Script("+1 -2 -3 +4", "-5 +1 -2 -3 +4", "+4"), FORECAST)
-    assert trials == {25: 5 + 2 + 1 + 3 * 20}
+    assert trials == {25: 5 + 2 + 1 + 6 + 3 * 20}
     assert run.evaluations.last()["return_min"] == 14
     run, trials = judged_by(Script("+1 -2 -3 +4", "-5 -6 +1 -2 -3 +4"), FORECAST)
     assert trials[25] == 5 + 3
@@ -85,7 +85,7 @@ def test_a_game_that_joins_an_earlier_one_inherits_its_penalties():
 
 def test_a_forecast_that_proves_wrong_does_not_stop_the_run():
     run, trials = judged_by(Script("+1 +1 -2"), FORECAST)
-    assert trials[25] == 2 + 1 + 1 + 20
+    assert trials[25] == 2 + 8 + 20
     assert run.step == 60
 
 
