@@ -1,5 +1,7 @@
 """A quick forecast of whether an evaluation would pass, for games that fall into loops."""
 
+from collections.abc import Iterator
+
 import gymnasium as gym
 
 from rlcourse.agents import Agent
@@ -13,8 +15,8 @@ BREADTH = 3  # times as many games as an evaluation, since a game that joins ano
 class Forecast:
     """Plays the evaluation's games and more, each only until its end can be foreseen.
 
-    A greedy agent in a deterministic game soon earns a reward at an observation where it earned
-    one before, and from there it repeats itself. Elsewhere this is a guess, so whole games decide.
+    A rally is the observations from one reward to the next. A greedy agent in a deterministic game
+    soon repeats one, and then goes round in a loop. That is only a guess, so whole games decide.
     """
 
     def __init__(self, env: gym.Env, config: Config) -> None:
@@ -23,7 +25,7 @@ class Forecast:
 
     def is_good(self, agent: Agent, bar: float) -> bool:
         player = evaluation_player(agent, self.env, self.config, self.config.loop.seed)
-        penalty_after: dict[int, float] = {}  # by observation, in the games that have passed
+        penalty_after: dict[int, float] = {}  # by rally, in the games that have passed
         for game in self.order:
             player.start_game(game)
             if not self._game_is_good(player, bar, penalty_after):
@@ -35,15 +37,22 @@ class Forecast:
     def _game_is_good(self, player: Player, bar: float, penalty_after: dict[int, float]) -> bool:
         limit, penalty = self.config.loop.trial_penalty, 0.0
         penalty_before: dict[int, float] = {}
-        for step in game_steps(player, self.config):
-            if not step.reward:
-                continue
-            penalty, here = penalty - min(step.reward, 0), player.fingerprint()
-            if penalty > limit or penalty > penalty_before.get(here, penalty):
+        for rally, reward in self._rallies(player):
+            penalty -= min(reward, 0)
+            if penalty > limit or penalty > penalty_before.get(rally, penalty):
                 return False  # in the second case, each round of the loop adds to it
-            if here in penalty_before or here in penalty_after:
-                penalty += penalty_after.get(here, 0)
+            if rally in penalty_before or rally in penalty_after:
+                penalty += penalty_after.get(rally, 0)
                 penalty_after |= {each: penalty - so_far for each, so_far in penalty_before.items()}
                 return penalty <= limit
-            penalty_before[here] = penalty
+            penalty_before[rally] = penalty
         return player.score >= bar
+
+    def _rallies(self, player: Player) -> Iterator[tuple[int, float]]:
+        """Each rally's hash and reward. One observation will not do: it can hide Pong's timing."""
+        rally = 0
+        for step in game_steps(player, self.config):
+            rally = hash((rally, player.fingerprint()))
+            if step.reward:
+                yield rally, step.reward
+                rally = 0

@@ -56,7 +56,7 @@ def test_a_trial_stops_a_run_whose_training_games_fall_short_and_is_its_evaluati
     ("game", "steps"),
     [
         ("-1 -2 +3 -4 -5 +6", 5),  # a fourth penalty
-        ("+1 -2 .3 +1 -2", 4),  # a loop with a penalty in it
+        ("+1 -2 +1 -2 +3", 3),  # a loop with a penalty in it
     ],
 )
 def test_a_forecast_gives_up_a_game_once_it_is_bound_to_fail(game, steps):
@@ -80,6 +80,12 @@ def test_a_game_that_joins_an_earlier_one_inherits_its_penalties():
     assert run.evaluations.last()["return_min"] == 14
     run, trials = judged_by(Script("+1 -2 -3 +4", "-5 -6 +1 -2 -3 +4"), FORECAST)
     assert trials[25] == 5 + 3
+    assert run.step == 60
+
+
+def test_rallies_that_only_end_alike_are_told_apart():
+    run, trials = judged_by(Script(".1 +3 +4", ".2 +3 -5"), FORECAST)
+    assert trials[25] == 4 + 4  # and no whole game
     assert run.step == 60
 
 
