@@ -25,7 +25,7 @@ from rlcourse.settings import Settings, standard_key
 
 # Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
 NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update", "image_layout"}
-NEWER_KEYS |= {"reward_pause", "trial_every", "trial_streak", "trial_penalty"}
+NEWER_KEYS |= {"reward_pause", "trial_every", "trial_streak", "trial_penalty", "trial_from_return"}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {
@@ -58,6 +58,8 @@ class LoopConfig(Settings):
     trial_streak: NonNegativeInt = 0
     """Hold a trial after each positive reward in training that makes this many or more in a row,
     passing over rewards of 0; 0 for none. It suits games whose rewards are rare."""
+    trial_from_return: float | Literal["off"] = "off"
+    """Hold no trial until some training game has reached this return."""
     trial_penalty: NonNegativeFloat = 0.0
     """If not 0, a trial first plays three times eval_episodes games, each only until it repeats
     itself, and fails if one's negative rewards are bound to add up to more than this. It suits

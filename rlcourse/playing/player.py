@@ -61,7 +61,7 @@ class Player:
     def _apply(self, action: Any) -> tuple[float, bool, bool, dict]:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
         self.actions.append(action)
-        self.rewards.append(reward)
+        self.rewards.append(float(reward))
         self.score = info.get(RAW_SCORE, self.score + float(reward))
         self.game_over = bool(terminated or truncated)
         return float(reward), bool(terminated), bool(truncated), info

@@ -120,11 +120,12 @@ class Evaluator(Callback):
         self.env.close()
 
     def _trial_is_due(self, training: Training) -> bool:
-        settings = self.settings
-        return bool(settings.eval_episodes) and (
-            is_due(training.clock.step, settings.trial_every)
-            or ends_in_streak(training.player.rewards, settings.trial_streak)
-        )
+        settings, least = self.settings, self.settings.trial_from_return
+        periodic = is_due(training.clock.step, settings.trial_every)
+        if not (periodic or ends_in_streak(training.player.rewards, settings.trial_streak)):
+            return False
+        ready = least == "off" or any(training.tables.episodes["return"] >= least)
+        return ready and settings.eval_episodes > 0
 
     def _might_pass(self, training: Training, bar: float) -> bool:
         with self._playing(training):

@@ -118,6 +118,13 @@ def test_a_streak_in_training_sets_off_trials_also_after_a_resume():
     assert rl.load("run", env=tasks()).resume(progress=False).step == 5
 
 
+def test_trials_wait_for_a_training_game_that_is_good_enough():
+    config = FORECAST | {"trial_every": 15, "trial_from_return": -14}
+    tasks = iter([Script("-0", "+0 +0 +0 -0", "-0"), Script("+1")])  # -20, -14, -20
+    assert quick(env=tasks.__next__, config=config).step == 45
+    assert judged_by(Script("+1"), config)[1] == {}  # every game scores -20
+
+
 @pytest.mark.parametrize("when", [{"trial_every": 7}, {"trial_streak": 9, "trial_penalty": 1}])
 def test_failed_trials_change_nothing_in_training(when):
     tried = quick(config=TRIALS | {"solved_return": 501} | when)
