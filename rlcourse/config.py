@@ -53,17 +53,17 @@ class LoopConfig(Settings):
     """Stop early once a training game, and then every game of an evaluation, reaches this return.
     A new budget or environment turns it off, unless it is given again with them."""
     trial_every: NonNegativeInt = 0
-    """Steps between trials, which stop the run if all eval_episodes games reach solved_return,
-    however its training games went; 0 for none."""
+    """Steps between trials; 0 for none. A trial plays eval_episodes evaluation games, and stops the
+    run if all reach solved_return, however its training games went. A failed one leaves no row."""
     trial_streak: NonNegativeInt = 0
-    """Hold a trial after each positive reward in training that makes this many or more in a row,
-    passing over rewards of 0; 0 for none. It suits games whose rewards are rare."""
+    """Also hold a trial at each positive training reward, once this many have come in a row; 0 for
+    none. A negative reward ends the streak, and 0 does not. It suits games with rare rewards."""
     trial_from_return: float | Literal["off"] = "off"
     """Hold no trial until some training game has reached this return."""
     trial_penalty: NonNegativeFloat = 0.0
-    """If not 0, a trial first plays three times eval_episodes games, each only until it repeats
-    itself, and fails if one's negative rewards are bound to add up to more than this. It suits
-    deterministic games."""
+    """How much negative reward a solved game can hold, as a positive number: 3 for +18 in Pong. A
+    trial then first plays three times eval_episodes games, each only until the observations between
+    two rewards repeat, and fails if one is bound to exceed it. It needs determinism; 0 is off."""
     plain_update: bool = False
     """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
     threads: Annotated[int, Field(ge=0, le=1_024)] = 1

@@ -174,10 +174,13 @@ class Run:
         episodes: int | None = None,
         callbacks: Sequence[Callback] | None = None,
         progress: bool = True,
+        solved_return: float | None = None,
     ) -> Self:
         """Go on from the last checkpoint to a new total, or else to the run's own budget.
 
-        Without `callbacks`, the run keeps those that it had, unless a callback ended it.
+        A new total is used to its end, and the last agent is kept even if it is worse, unless
+        `solved_return` is given again. Without `callbacks`, the run keeps those that it had,
+        unless a callback ended it.
         """
         self._move_to_a_copy()
         config = self._open()._checked_config()
@@ -192,8 +195,13 @@ class Run:
                 "Load the run without best or snapshot to resume that, or start a new run from "
                 "these weights with init=rl.Transfer(run, new_head=False)."
             )
-        budget = {"steps": steps, "episodes": episodes}
-        config = config.replace({key: value for key, value in budget.items() if value is not None})
+        bar = config.loop.solved_return
+        asked = {"steps": steps, "episodes": episodes, "solved_return": solved_return}
+        config = config.replace({key: value for key, value in asked.items() if value is not None})
+        if progress and bar != "off" and solved_return is None and (steps or episodes):
+            print(
+                f"With a new budget the run does not stop early. To let it: solved_return={bar:g}"
+            )
         plan = Plan(self.preset, config, self._parts)
         for role, name in self._parts.names().items():
             if name != (before := self._record.parts[role]):
@@ -273,9 +281,19 @@ class Run:
                 self._open()
                 if self.interrupted:
                     self._frontend.interrupted(self)
+        if progress and ended_by_callback:
+            self._say_if_solved(plan.config.loop.solved_return)
         if progress and self._scratch and time.monotonic() - started > LONG_RUN:
             print("This run lies in a temporary folder. To keep it: run.save(folder).")
         return self
+
+    def _say_if_solved(self, bar: float | str) -> None:
+        """Or a run that stops far below its budget, on a low curve, looks cut off."""
+        if not isinstance(bar, str) and (last := self.evaluations.last())["return_min"] >= bar:
+            print(
+                f"Solved at step {self.step:,}: all {last['games']:g} evaluation games scored "
+                f"{bar:g} or more, with a mean of {last['return']:.1f}."
+            )
 
     def _outlast(self, error: Exception, name: str) -> None:
         """A failure ends a program, and would take a temporary folder with it."""

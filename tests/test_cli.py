@@ -37,6 +37,7 @@ def test_train_resume_evaluate(command):
     keys = "lr", "hidden", "double", "replay_size", "loss", "n_step"
     assert [rl.load("run").config[key] for key in keys] == [0.01, [8, 8], True, 1000, "huber", 2]
     assert "150 steps" in command("resume", "run", "--steps", "150")
+    assert "Solved at" in command("resume", "run", "--steps", "900", "--solved-return", "1")
     result = json.loads(command("evaluate", "run", "--best", "--episodes", "3", "--json"))
     assert len(result["returns"]) == 3
     assert result["returns"] == result["lengths"] == result["decisions"]

@@ -79,11 +79,15 @@ def resume(
     episodes: Episodes = None,
     device: Device = "auto",
     module: Module = None,
+    solved_return: Annotated[
+        Any, number("Stop early at this return, with a new total too.")
+    ] = None,
 ) -> None:
     """Continue a run, to a new total or to its own budget."""
     if module:
         import_registering(module)
-    _report(lambda: api.load(folder, device=device).resume(steps, episodes=episodes))
+    limits = {"episodes": episodes, "solved_return": solved_return}
+    _report(lambda: api.load(folder, device=device).resume(steps, **limits))
 
 
 def evaluate(

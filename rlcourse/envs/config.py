@@ -97,7 +97,7 @@ def describe_task(config: Mapping[str, Any]) -> str:
         ]
     if facts or task.clip_rewards:
         facts += ["rewards clipped" if task.clip_rewards else "rewards unclipped"]
-    pause = f"in training, a pause of up to {task.reward_pause} frames after a reward"
+    pause = f"a pause of up to {task.reward_pause} frames after a training reward"
     facts += [pause] if task.is_atari and task.reward_pause else []
     facts += [f"flicker {task.flicker:g}"] if task.flicker else []
     facts += [f"each action repeated {task.action_repeat} times"] if task.action_repeat > 1 else []

@@ -81,6 +81,22 @@ def test_a_solved_task_stops_early(bar, steps):
     assert run.resume(70, progress=False).step == 70
 
 
+def test_a_run_says_that_it_is_solved_and_when_it_will_no_longer_stop_for_that(capsys):
+    config = {"solved_return": 10, "eval_episodes": 3}
+    run = quick(env=Counter, config=config, progress=True)
+    assert "Solved at step 10: all 3 evaluation games scored 10 or more" in capsys.readouterr().out
+    assert run.resume(70, solved_return=10).step == 20
+    assert "not stop early" not in capsys.readouterr().out
+    assert run.resume(80).step == 80
+    said = capsys.readouterr().out
+    assert "not stop early. To let it: solved_return=10" in said
+    assert "Solved" not in said
+
+    stop = [rl.StopWhen(lambda _, step: step == 5)]
+    quick(env=Counter, config=config | {"solved_return": 11}, callbacks=stop, progress=True)
+    assert "Solved" not in capsys.readouterr().out
+
+
 def test_a_lucky_training_game_is_not_enough_to_stop():
     tasks = iter([Counter(reward=1), Counter(reward=0)])  # for training, and for evaluation
     run = quick(env=lambda: next(tasks), config={"solved_return": 10, "eval_episodes": 3})
