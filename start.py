@@ -51,12 +51,12 @@ CHECKS = {
     "system": [[*PYTEST, "-n", "2", "--dist", "loadgroup", "-rs", "tests/system"]],
     "lessons": [[*RUN_LESSONS, "notebooks"]],
 }
-# All the tests and lessons in one pool, so that neither core waits for the other.
+# All the tests and lessons in one pool, with a third worker for when a test waits.
 POOL = ["--dist", "loadgroup", "--no-loadscope-reorder", "--ignore", "tests/stored_marks", "-rs"]
 EVERYTHING = [
     *CHECKS["lint"],
     ["-m", "compileall", "-q", "rlcourse"],  # containers often forbid Python to do this by itself
-    [*PYTEST, "-n", "2", *POOL, *NBVAL, "notebooks", "tests"],
+    [*PYTEST, "-n", "3", *POOL, *NBVAL, "notebooks", "tests"],
 ]
 GPU_LESSONS = {
     "gpu-2": ["00_start_here", "01_dqn_cartpole"],

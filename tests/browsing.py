@@ -13,7 +13,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from processes import running, wait_for
 
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
+BROWSERS = "chromium-headless-shell", "chromium", "chromium-browser"  # the first is the lightest
+BROWSER = next(filter(None, map(shutil.which, BROWSERS)), None)
 needs_browser = pytest.mark.skipif(not BROWSER, reason="no browser: install chromium to run this")
 QUIET = "--disable-gpu", "--disable-quic", "--disable-background-networking"
 SETTINGS = {
