@@ -52,7 +52,7 @@ class Descent:
         network: nn.Module,
         config: DescentConfig,
         make_optimizer: Callable | None = None,
-        *_: bool,  # this and the rest are for programs written against an earlier release
+        *_: bool,  # for older programs, as are the rest; only `own` has an effect
         own: Callable | None = None,
         stock: bool = False,
         overlap: bool = False,
@@ -80,7 +80,7 @@ class Descent:
         return {**as_metrics(results), "lr": lr}
 
     def descend(self, loss: Tensor, also: Sequence[Tensor] = ()) -> None:
-        """Only this network gets gradients, and those in `also`, which the caller updates."""
+        """`also` has further tensors that need gradients: NEC's memories, which NEC updates."""
         self.network.zero_grad()
         loss.backward(inputs=[*self.trained, *also])
         if self.config.max_grad_norm:

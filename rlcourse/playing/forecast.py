@@ -9,7 +9,7 @@ from rlcourse.config import Config
 from rlcourse.playing.evaluation import evaluation_player, game_steps
 from rlcourse.playing.player import Player
 
-BREADTH = 3  # times as many games as an evaluation, since a game that joins another costs little
+BREADTH = 3  # times as many games as an evaluation, since most soon meet a known rally
 
 
 class Forecast:
@@ -17,6 +17,7 @@ class Forecast:
 
     A rally is the observations from one reward to the next. A greedy agent in a deterministic game
     soon repeats one, and then goes round in a loop. That is only a guess, so whole games decide.
+    A game's penalty is its negative reward, summed as a positive number.
     """
 
     def __init__(self, env: gym.Env, config: Config) -> None:
@@ -25,7 +26,7 @@ class Forecast:
 
     def is_good(self, agent: Agent, bar: float) -> bool:
         player = evaluation_player(agent, self.env, self.config, self.config.loop.seed)
-        penalty_after: dict[int, float] = {}  # by rally, in the games that have passed
+        penalty_after: dict[int, float] = {}  # what followed each rally, in games that passed
         for game in self.order:
             player.start_game(game)
             if not self._game_is_good(player, bar, penalty_after):
@@ -36,11 +37,11 @@ class Forecast:
 
     def _game_is_good(self, player: Player, bar: float, penalty_after: dict[int, float]) -> bool:
         limit, penalty = self.config.loop.trial_penalty, 0.0
-        penalty_before: dict[int, float] = {}
+        penalty_before: dict[int, float] = {}  # up to the end of each rally, in this game
         for rally, reward in self._rallies(player):
             penalty -= min(reward, 0)
             if penalty > limit or penalty > penalty_before.get(rally, penalty):
-                return False  # in the second case, each round of the loop adds to it
+                return False  # over the limit, or in a loop that adds to it each time round
             if rally in penalty_before or rally in penalty_after:
                 penalty += penalty_after.get(rally, 0)
                 penalty_after |= {each: penalty - so_far for each, so_far in penalty_before.items()}
@@ -49,7 +50,7 @@ class Forecast:
         return player.score >= bar
 
     def _rallies(self, player: Player) -> Iterator[tuple[int, float]]:
-        """Each rally's hash and reward. One observation will not do: it can hide Pong's timing."""
+        """Each rally's hash and reward. Equal single screens can differ in Pong's timing."""
         rally = 0
         for step in game_steps(player, self.config):
             rally = hash((rally, player.fingerprint()))

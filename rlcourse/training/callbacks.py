@@ -29,7 +29,7 @@ def is_due(count: int, every: int) -> bool:
 
 
 def ends_in_streak(rewards: list[float], length: int) -> bool:
-    """Whether the last reward is positive, and so are the last `length` that are not 0."""
+    """Whether this step's reward is positive, and the last `length` nonzero rewards all are."""
     if not (length and rewards[-1] > 0):
         return False
     return sum(each > 0 for each in islice(filter(None, reversed(rewards)), length)) == length
@@ -124,6 +124,13 @@ class Evaluator(Callback):
         periodic = is_due(training.clock.step, settings.trial_every)
         if not (periodic or ends_in_streak(training.player.rewards, settings.trial_streak)):
             return False
+        if self.env.unwrapped is training.env.unwrapped:
+            warn(
+                "env returns the same object each time, so no trial is held: it would disturb the "
+                "training game. Have it build a new one: env=lambda: MyEnv()."
+            )
+            self.settings = settings.model_copy(update={"trial_every": 0, "trial_streak": 0})
+            return False
         ready = least == "off" or any(training.tables.episodes["return"] >= least)
         return ready and settings.eval_episodes > 0
 
@@ -158,7 +165,7 @@ class Evaluator(Callback):
         self.normalisers.freeze_at(training.player.normalisers.state_dict())
         try:
             yield
-        except KeyboardInterrupt:  # a second Stop gives up the evaluation, and no training
+        except KeyboardInterrupt:  # a second Stop: save first, so that no training is lost
             Checkpoints(self.folder).save(training)
             raise
 

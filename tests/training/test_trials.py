@@ -125,6 +125,15 @@ def test_trials_wait_for_a_training_game_that_is_good_enough():
     assert judged_by(Script("+1"), config)[1] == {}  # every game scores -20
 
 
+@pytest.mark.parametrize("when", [{}, {"trial_every": 0, "trial_streak": 3}])
+def test_no_trial_interrupts_a_game_of_the_same_object(when):
+    one = Counter()
+    with pytest.warns(UserWarning, match="no trial is held") as caught:
+        run = quick(env=lambda: one, config=TRIALS | {"solved_return": 99} | when)
+    assert len(caught) == 1
+    assert run.episodes["length"].tolist() == [10] * 6
+
+
 @pytest.mark.parametrize("when", [{"trial_every": 7}, {"trial_streak": 9, "trial_penalty": 1}])
 def test_failed_trials_change_nothing_in_training(when):
     tried = quick(config=TRIALS | {"solved_return": 501} | when)
