@@ -198,7 +198,7 @@ class Run:
         bar = config.loop.solved_return
         asked = {"steps": steps, "episodes": episodes, "solved_return": solved_return}
         config = config.replace({key: value for key, value in asked.items() if value is not None})
-        if progress and bar != "off" and solved_return is None and (steps or episodes):
+        if progress and solved_return is None and config.loop.solved_return != bar:
             print(
                 f"With a new budget the run does not stop early. To let it: solved_return={bar:g}"
             )

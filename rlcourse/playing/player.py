@@ -60,11 +60,12 @@ class Player:
 
     def _apply(self, action: Any) -> tuple[float, bool, bool, dict]:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
+        reward = float(reward)
         self.actions.append(action)
-        self.rewards.append(float(reward))
-        self.score = info.get(RAW_SCORE, self.score + float(reward))
+        self.rewards.append(reward)
+        self.score = info.get(RAW_SCORE, self.score + reward)
         self.game_over = bool(terminated or truncated)
-        return float(reward), bool(terminated), bool(truncated), info
+        return reward, bool(terminated), bool(truncated), info
 
     def fingerprint(self) -> int:
         return zlib.crc32(np.asarray(self.observation).tobytes())

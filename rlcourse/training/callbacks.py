@@ -91,6 +91,7 @@ class Evaluator(Callback):
         self.forecast = Forecast(env, config)
 
     def on_start(self, training: Training) -> None:
+        self.holds_trials = self._can_hold_trials(training)
         self.best = None
         if self.settings.best_by == "evaluation":
             self.best = Best(training, self.folder.best, training.tables.evaluations, "return")
@@ -109,7 +110,9 @@ class Evaluator(Callback):
         if is_due(training.clock.step, self.settings.eval_every):
             self._evaluate_periodic(training)
         bar = self.settings.solved_return
-        if bar != "off" and self._trial_is_due(training) and self._might_pass(training, bar):
+        if bar == "off" or not self.holds_trials:
+            return
+        if self._trial_is_due(training) and self._might_pass(training, bar):
             self._stop_if_solved(training, bar)
 
     def on_end(self, training: Training) -> None:
@@ -119,20 +122,24 @@ class Evaluator(Callback):
     def close(self) -> None:
         self.env.close()
 
+    def _can_hold_trials(self, training: Training) -> bool:
+        settings = self.settings
+        wanted = settings.solved_return != "off" and (settings.trial_every or settings.trial_streak)
+        if not (wanted and settings.eval_episodes):
+            return False
+        if shared := self.env.unwrapped is training.env.unwrapped:
+            warn(
+                "env returns the same object each time, so no trial is held: it would disturb the "
+                "training game. Have it build a new one: env=lambda: MyEnv()."
+            )
+        return not shared
+
     def _trial_is_due(self, training: Training) -> bool:
         settings, least = self.settings, self.settings.trial_from_return
         periodic = is_due(training.clock.step, settings.trial_every)
         if not (periodic or ends_in_streak(training.player.rewards, settings.trial_streak)):
             return False
-        if self.env.unwrapped is training.env.unwrapped:
-            warn(
-                "env returns the same object each time, so no trial is held: it would disturb the "
-                "training game. Have it build a new one: env=lambda: MyEnv()."
-            )
-            self.settings = settings.model_copy(update={"trial_every": 0, "trial_streak": 0})
-            return False
-        ready = least == "off" or any(training.tables.episodes["return"] >= least)
-        return ready and settings.eval_episodes > 0
+        return least == "off" or any(training.tables.episodes["return"] >= least)
 
     def _might_pass(self, training: Training, bar: float) -> bool:
         with self._playing(training):
