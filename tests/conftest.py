@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -23,6 +24,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def _away_from_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each gc.collect() would walk through every module
 
 
 @pytest.hookimpl(tryfirst=True)

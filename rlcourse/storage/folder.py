@@ -6,6 +6,7 @@ import math
 import os
 import platform
 import shutil
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ RUNS = Path("runs")  # for runs that were given no folder, and must last
 LEFT_BY_WINDOWS = "thumbs.db", "desktop.ini"
 
 
+@cache
 def package_versions() -> dict[str, str]:
     packages = "rlcourse", "torch", "numpy", "gymnasium", "ale-py"
     return {"python": platform.python_version()} | {name: version(name) for name in packages}
