@@ -19,11 +19,8 @@ def standard_key(key: object) -> str:
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
-    if (
-        not isinstance(value, int | float | np.integer)
-        or not least <= value < math.inf
-        or value % 1
-    ):
+    in_range = isinstance(value, int | float | np.integer) and least <= value < math.inf
+    if not in_range or value % 1:
         raise UsageError(f"{name} must be a whole number from {least} up, not {value!r}.")
     return int(value)
 

@@ -12,6 +12,7 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
+from rlcourse import rules
 from rlcourse.errors import UsageError, nearest
 from rlcourse.settings import Fraction, Settings
 
@@ -60,6 +61,8 @@ class Agent(ABC):
     needs_states = False  # if so, observations of several discrete parts come as one number
     holds_actions = False  # if so, videos mark which steps were decisions
     policy_attributes: tuple[str, ...] = ()  # the networks, arrays and numbers that acting needs
+    training_attributes: tuple[str, ...] = ()  # what else training needs: each has a state_dict
+    rule_names: tuple[str, ...] = ()  # the functions of rlcourse.rules that a learner may replace
 
     def __init__(
         self,
@@ -98,7 +101,7 @@ class Agent(ABC):
 
     def default_rules(self) -> dict[str, Callable]:
         """The rules that this agent calls under its config, by name."""
-        return {}
+        return {name: getattr(rules, name) for name in self.rule_names}
 
     @abstractmethod
     def setup(self) -> None:
@@ -134,7 +137,7 @@ class Agent(ABC):
 
     def training_parts(self) -> dict[str, Any]:
         """What else training needs, by name: each has `state_dict` and `load_state_dict`."""
-        return {}
+        return {name: getattr(self, name) for name in self.training_attributes}
 
     def prepare_to_train(self) -> None:
         """Build the training parts now. An agent that is loaded only to play never needs them."""

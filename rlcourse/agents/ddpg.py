@@ -1,7 +1,6 @@
 """DDPG (Lillicrap et al., 2016): a critic values actions, and an actor climbs the critic."""
 
 import copy
-from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -12,13 +11,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step
 from rlcourse.agents.configs import NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.errors import UsageError
 from rlcourse.memory import Replay
-from rlcourse.networks import Actor, Critic, Layers, as_batch
+from rlcourse.networks import Actor, Critic, Layers, as_batch, predict
 from rlcourse.networks.encoder import LARGEST_REAL_BOUND
 from rlcourse.settings import BatchSize, Widths
 
@@ -51,10 +49,9 @@ class DDPG(Agent):
     config: DDPGConfig
     action_space: spaces.Box
     policy_attributes: tuple[str, ...] = "actor", "critic", "warming_up", "updates"
-
-    def default_rules(self) -> dict[str, Callable]:
-        used: list[Callable] = [rules.ddpg_target, rules.actor_loss, rules.soft_update]
-        return {rule.__name__: rule for rule in used}
+    training_attributes: tuple[str, ...] = "replay", "target_actor", "actor_descent"
+    training_attributes += "target_critic", "critic_descent"
+    rule_names = "ddpg_target", "actor_loss", "soft_update"
 
     def setup(self) -> None:
         self._refuse_misfits()
@@ -121,12 +118,9 @@ class DDPG(Agent):
         for target, weights in zip(targets, online, strict=True):
             target.copy_(self.rules["soft_update"](target, weights, self.config.tau))
 
-    @torch.inference_mode()
     def policy(self, observation: Any) -> np.ndarray:
         """μ(s), without noise. A batch of observations gives a row for each."""
-        batch, single = as_batch(observation, self.observation_space, self.device)
-        actions = self.actor(batch).cpu().numpy()
-        return actions[0] if single else actions
+        return predict(self.actor, observation, self.observation_space, self.device)
 
     def action_value(self, observation: Any, action: Any) -> Any:
         """Q(s, a), for one pair or for batches of equal length."""
@@ -196,7 +190,3 @@ class DDPG(Agent):
         super().load_policy_state(state)
         self.target_actor.load_state_dict(state["actor"])
         self.target_critic.load_state_dict(state["critic"])
-
-    def training_parts(self) -> dict[str, Any]:
-        names = "target_actor", "target_critic", "actor_descent", "critic_descent", "replay"
-        return {name: getattr(self, name) for name in names}

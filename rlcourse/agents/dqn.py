@@ -16,7 +16,7 @@ from rlcourse.agents.configs import EpsilonConfig, NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.errors import UsageError
 from rlcourse.memory import Batch, Replay
-from rlcourse.networks import QNetwork, as_batch, own_head, trunk_and_head
+from rlcourse.networks import QNetwork, own_head, predict, trunk_and_head
 from rlcourse.networks.surgery import freeze_convolutions, output_names
 
 
@@ -49,13 +49,13 @@ class DQN(Agent):
     Config = DQNConfig
     config: DQNConfig
     policy_attributes = "network", "epsilon", "updates"
+    training_attributes = "target_network", "replay"
+    rule_names = "n_step_return", "td_loss", "epsilon_schedule", "transfer_weights"
 
     def default_rules(self) -> dict[str, Callable]:
-        used: list[Callable] = [rules.n_step_return, rules.td_loss, rules.epsilon_schedule]
-        used += [rules.transfer_weights]
-        used += [rules.double_target if self.config.double else rules.dqn_target]
-        used += [rules.dueling_q] if self.config.dueling else []
-        return {rule.__name__: rule for rule in used}
+        switched: list[Callable] = [rules.double_target if self.config.double else rules.dqn_target]
+        switched += [rules.dueling_q] if self.config.dueling else []
+        return super().default_rules() | {rule.__name__: rule for rule in switched}
 
     def setup(self) -> None:
         self.actions = count_actions(self)
@@ -120,12 +120,9 @@ class DQN(Agent):
             return self.rules["double_target"](reward, terminated, discount, next_q, next_q_online)
         return self.rules["dqn_target"](reward, terminated, discount, next_q)
 
-    @torch.inference_mode()
     def q_values(self, observation: Any) -> np.ndarray:
         """One value per action. A batch of observations gives a row for each."""
-        batch, single = as_batch(observation, self.observation_space, self.device)
-        q = self.network(batch).cpu().numpy()
-        return q[0] if single else q
+        return predict(self.network, observation, self.observation_space, self.device)
 
     def epsilon_at(self, step: int) -> float:
         return self.config.epsilon_at(step, self.rules["epsilon_schedule"])
@@ -181,5 +178,4 @@ class DQN(Agent):
         self.target_network.load_state_dict(state["network"])
 
     def training_parts(self) -> dict[str, Any]:
-        learning = {"target_network": self.target_network, "optimizer": self.descent}
-        return {**learning, "replay": self.replay}
+        return super().training_parts() | {"optimizer": self.descent}

@@ -3,7 +3,6 @@
 # DRQN swaps DQN's network, replay buffer and batch together, which mypy cannot see is consistent.
 # mypy: disable-error-code="override,assignment"
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal
 
@@ -42,9 +41,7 @@ class DRQN(DQN):
     Config = DRQNConfig
     config: DRQNConfig
     network: RecurrentQNetwork
-
-    def default_rules(self) -> dict[str, Callable]:
-        return super().default_rules() | {"masked_mean": rules.masked_mean}
+    rule_names = *DQN.rule_names, "masked_mean"
 
     def act(
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
@@ -89,9 +86,8 @@ class DRQN(DQN):
         """DQN's target for each step of each window, flattened."""
         every_target_q, _ = self.target_network(batch.observations, self.start_state(batch))
         later = batch.next_index[:, :, None].expand(-1, -1, self.actions)
-        next_q, next_q_online = (
-            q.gather(1, later).flatten(0, 1) for q in (every_target_q, every_q)
-        )
+        next_q = every_target_q.gather(1, later).flatten(0, 1)
+        next_q_online = every_q.gather(1, later).flatten(0, 1)
         outcome = batch.reward.flatten(), batch.terminated.flatten(), batch.discount.flatten()
         if self.config.double:
             return self.rules["double_target"](*outcome, next_q, next_q_online)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -65,6 +64,8 @@ class EpisodicAgent(Agent):
     trusts_a_match: bool
     dictionary_class = Dictionary
     policy_attributes: tuple[str, ...] = ("epsilon",)
+    training_attributes = ("trajectory",)
+    rule_names = "episodic_q", "episode_returns", "epsilon_schedule"
 
     @abstractmethod
     def key(self, observation: Any) -> np.ndarray:
@@ -73,10 +74,6 @@ class EpisodicAgent(Agent):
     @abstractmethod
     def merge(self, stored: float, new: float) -> float:
         """The value of a state that is written again."""
-
-    def default_rules(self) -> dict[str, Callable]:
-        used: list[Callable] = [rules.episodic_q, rules.episode_returns, rules.epsilon_schedule]
-        return {rule.__name__: rule for rule in used}
 
     def setup(self) -> None:
         self.actions = count_actions(self)
@@ -187,17 +184,15 @@ class EpisodicAgent(Agent):
         weights = weights if match is None else (slots == match).astype(float)
         values = dictionary["values"][slots]
         frames = dictionary["frames"][slots] if config.keep_frames else None
-        return Lookup(
-            distances, weights, values, frames, float(weights @ values), match is not None
-        )
+        q = float(weights @ values)
+        return Lookup(distances, weights, values, frames, q, matched=match is not None)
 
     def also_kept(self, step: Step) -> dict[str, Any]:
         """What else `write` needs of each step."""
         if not self.config.keep_frames:
             return {}
-        return {
-            "frame": step.observation[-1] if np.ndim(step.observation) > 1 else step.observation
-        }
+        is_stack = np.ndim(step.observation) > 1
+        return {"frame": step.observation[-1] if is_stack else step.observation}
 
     def extra_columns(self) -> dict[str, tuple]:
         shape = self.observation_space.shape or ()
@@ -209,9 +204,8 @@ class EpisodicAgent(Agent):
         keys = 5 * self.actions * config.memory_size * config.key_size  # bytes, with room to grow
         device = self.device if fits(keys, self.device) else torch.device("cpu")
         index = make_index(config.index, config.exact_up_to, device)
-        return self.dictionary_class(
-            config.memory_size, config.key_size, index, self.extra_columns()
-        )
+        extra = self.extra_columns()
+        return self.dictionary_class(config.memory_size, config.key_size, index, extra)
 
     def gains_from_gpu(self) -> bool:
         return self.config.memory_size > 100_000 or super().gains_from_gpu()
@@ -229,6 +223,3 @@ class EpisodicAgent(Agent):
         for dictionary, stored in zip(self.memory, state["memory"], strict=True):
             dictionary.load_state_dict(stored)
         super().load_policy_state(state)
-
-    def training_parts(self) -> dict[str, Any]:
-        return {"trajectory": self.trajectory}

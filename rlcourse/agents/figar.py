@@ -4,7 +4,6 @@ The paper's critic takes the repetition as an input vector. It is then trained o
 and asked about soft ones, which biases it, so ours has an output for each repetition instead.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -37,9 +36,8 @@ class FiGAR(DDPG):
     Config = FiGARConfig
     config: FiGARConfig
     holds_actions = True
-
-    def default_rules(self) -> dict[str, Callable]:
-        return super().default_rules() | {"figar_value": rules.figar_value}
+    training_attributes = *DDPG.training_attributes, "hold"
+    rule_names = *DDPG.rule_names, "figar_value"
 
     def setup(self) -> None:
         super().setup()
@@ -108,6 +106,3 @@ class FiGAR(DDPG):
 
     def memory_needed(self) -> dict[str, int]:
         return {"replay_size": self.config.replay_bytes(SkipReplay, self)}
-
-    def training_parts(self) -> dict[str, Any]:
-        return super().training_parts() | {"hold": self.hold}

@@ -15,7 +15,7 @@ from rlcourse.agents.descent import Descent
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.agents.optimizers import rmsprop_inside
 from rlcourse.memory import Batch, Dictionary, Replay
-from rlcourse.networks import as_batch, convolutional_trunk, dense_layers, own_head
+from rlcourse.networks import convolutional_trunk, dense_layers, own_head, predict
 from rlcourse.settings import Widths
 
 
@@ -61,11 +61,8 @@ class NEC(EpisodicAgent):
             self.network.requires_grad_(False)
         self.updates = 0
 
-    @torch.inference_mode()
     def key(self, observation: Any) -> np.ndarray:
-        batch, single = as_batch(observation, self.observation_space, self.device)
-        keys = self.network(batch).cpu().numpy()
-        return keys[0] if single else keys
+        return predict(self.network, observation, self.observation_space, self.device)
 
     def merge(self, stored: float, new: float) -> float:
         return stored + self.config.write_rate * (new - stored)

@@ -1,13 +1,11 @@
 """Tabular Q-learning (Watkins, 1989)."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from gymnasium import spaces
 from pydantic import Field, NonNegativeInt, model_validator
 
-from rlcourse import rules
 from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step, count_actions
 from rlcourse.errors import UsageError
 from rlcourse.settings import Fraction
@@ -39,9 +37,7 @@ class QLearning(Agent):
     config: QLearningConfig
     policy_attributes: tuple[str, ...] = "table", "epsilon"
     needs_states = True
-
-    def default_rules(self) -> dict[str, Callable]:
-        return {"q_update": rules.q_update, "epsilon_schedule": rules.epsilon_schedule}
+    rule_names = "q_update", "epsilon_schedule"
 
     def setup(self) -> None:
         actions = count_actions(self)

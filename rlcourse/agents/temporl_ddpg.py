@@ -1,6 +1,5 @@
 """TempoRL (Biedenkapp et al., 2021) on DDPG: a skip network says how long to repeat an action."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,6 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from rlcourse import rules
 from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.agents.descent import Descent
@@ -32,9 +30,8 @@ class TempoRLDDPG(DDPG):
     config: TempoRLDDPGConfig
     holds_actions = True
     policy_attributes = *DDPG.policy_attributes, "skip_network"
-
-    def default_rules(self) -> dict[str, Callable]:
-        return super().default_rules() | {"skip_transitions": rules.skip_transitions}
+    training_attributes = *DDPG.training_attributes, "hold", "skip_replay", "skip_descent"
+    rule_names = *DDPG.rule_names, "skip_transitions"
 
     def setup(self) -> None:
         super().setup()
@@ -95,10 +92,6 @@ class TempoRLDDPG(DDPG):
     def memory_needed(self) -> dict[str, int]:
         skips = self.config.replay_bytes(SkipReplay, self)
         return {"replay_size": super().memory_needed()["replay_size"] + skips}
-
-    def training_parts(self) -> dict[str, Any]:
-        names = "hold", "skip_replay", "skip_descent"
-        return super().training_parts() | {name: getattr(self, name) for name in names}
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "skip_rng": self.skip_rng.bit_generator.state}

@@ -1,12 +1,10 @@
 """Tabular TempoRL (Biedenkapp et al., 2021): Q-learning, and a second table for skip lengths."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from rlcourse import rules
 from rlcourse.agents.base import Decision, Step
 from rlcourse.agents.q_learning import QLearning, QLearningConfig
 from rlcourse.memory import Hold
@@ -27,9 +25,8 @@ class TempoRLQ(QLearning):
     config: TempoRLQConfig
     holds_actions = True
     policy_attributes = *QLearning.policy_attributes, "skip_table"
-
-    def default_rules(self) -> dict[str, Callable]:
-        return super().default_rules() | {"skip_transitions": rules.skip_transitions}
+    training_attributes = ("hold",)
+    rule_names = *QLearning.rule_names, "skip_transitions"
 
     def setup(self) -> None:
         super().setup()
@@ -77,6 +74,3 @@ class TempoRLQ(QLearning):
         """The lengths that tie for the highest value, from the shortest to the longest."""
         values = self.skip_table[observation, action]
         return 1 + np.flatnonzero(values >= values.max() - self.config.skip_tolerance)
-
-    def training_parts(self) -> dict[str, Any]:
-        return {"hold": self.hold}

@@ -74,9 +74,8 @@ def environment(claim: Claim | str) -> Picture:
         frames = []
         for seed in range(1 if claim.labels else 8):
             env.reset(seed=seed)
-            frames.append(
-                np.pad(np.asarray(env.render()), ((0, 0), (0, 8), (0, 0)), constant_values=255)
-            )
+            frame = np.asarray(env.render())
+            frames.append(np.pad(frame, ((0, 0), (0, 8), (0, 0)), constant_values=255))
     picture = np.hstack(frames)
     rows, columns = (side / CELL_PIXELS for side in picture.shape[:2])
     inches = min(0.45, 9 / columns)  # for a cell
@@ -124,14 +123,12 @@ def contest(
             keys = {"a shipped seed": other, "their mean, with 95% confidence interval": bar}
         x = column + np.linspace(0.15, 0.35, len(fresh_scores))
         (fresh,) = dots.plot(x, fresh_scores, "o", color=colour, mec="k")
-    dots.set_xticks(
-        range(len(labels)), [as_text(textwrap.fill(label, 12)) for label in labels], size=9
-    )
+    wrapped = [as_text(textwrap.fill(label, 12)) for label in labels]
+    dots.set_xticks(range(len(labels)), wrapped, size=9)
     dots.set(ylabel=score.name, xlim=(-0.6, len(labels) - 0.4))
     dots.grid(axis="y", alpha=0.25)
-    curves.legend(
-        [Patch(color=colours[label]) for label in labels], [*map(as_text, labels)], fontsize=9
-    )
+    patches = [Patch(color=colours[label], label=as_text(label)) for label in labels]
+    curves.legend(handles=patches, fontsize=9)
     if shipped and claim.perfect is not None:
         for ax in (curves, dots) if claim.score == "return" or not claim.perfect else (dots,):
             keys["perfect play"] = ax.axhline(claim.perfect, color="k", linestyle=":", zorder=0)
@@ -155,15 +152,8 @@ def dial(claim: Claim | str) -> Picture:
     ax, colours, places = axes["a"], _colours(claim), range(len(claim.dial_values))
     for (label, by_value), marker in zip(claim.recorded("dial").items(), "os^v", strict=False):
         rows = np.array(list(by_value.values())).T
-        _draw_band(
-            ax,
-            places,
-            rows,
-            colours[label],
-            marker=marker,
-            label=label,
-            zorder=3 if label == claim.method else 2,
-        )
+        layer = 3 if label == claim.method else 2
+        _draw_band(ax, places, rows, colours[label], marker=marker, label=label, zorder=layer)
     ax.set_xticks(places, list(map(str, claim.dial_values)))
     ax.set(xlabel=claim.dial_label, ylabel=SCORES[claim.score].name)
     ax.grid(alpha=0.25)

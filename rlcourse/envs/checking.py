@@ -134,10 +134,8 @@ class Checked(gym.Wrapper):
 
 
 def raised_by_env(error: Exception) -> bool:
-    frames = traceback.walk_tb(error.__traceback__)
-    return any(
-        frame.f_code in (Checked.step.__code__, Checked.reset.__code__) for frame, _ in frames
-    )
+    called = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return Checked.step.__code__ in called or Checked.reset.__code__ in called
 
 
 def _one_number(name: str, value: Any) -> float:

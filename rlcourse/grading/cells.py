@@ -35,10 +35,8 @@ def parse(data: bytes) -> list[NotebookNode]:
 def _cell(stored: dict) -> NotebookNode:
     cell = (v4.new_code_cell if stored["cell_type"] == "code" else v4.new_markdown_cell)()
     cell.source = _text(stored.get("source", "")).encode(errors="replace").decode()
-    cell.id, cell.metadata = (
-        str(stored.get("id", cell.id)),
-        from_dict(dict(stored.get("metadata", {}))),
-    )
+    cell.id = str(stored.get("id", cell.id))
+    cell.metadata = from_dict(dict(stored.get("metadata", {})))
     if not isinstance(cell.metadata.get("nbgrader", {}), dict):
         del cell.metadata["nbgrader"]
     if cell.cell_type == "code":

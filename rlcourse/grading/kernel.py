@@ -102,10 +102,9 @@ class Kernel:
 
     def _with_reply(self, outcome: Outcome, request: str) -> Outcome:
         try:
-            while (reply := self.client.get_shell_msg(timeout=10))["parent_header"][
-                "msg_id"
-            ] != request:
-                pass
+            reply = self.client.get_shell_msg(timeout=10)
+            while reply["parent_header"]["msg_id"] != request:
+                reply = self.client.get_shell_msg(timeout=10)
         except queue.Empty:
             raise Halted("killed the kernel") from None
         content = reply["content"]

@@ -70,11 +70,10 @@ def mark(notebook: list[NotebookNode], limits: Limits, cancelled: threading.Even
                 continue
             name = cells.name_of(cell) or "a cell that the student added"
             try:
-                text = (
-                    _test(session, cell, marks)
-                    if cells.is_test(cell)
-                    else _define(session, cell, name, marks)
-                )
+                if cells.is_test(cell):
+                    text = _test(session, cell, marks)
+                else:
+                    text = _define(session, cell, name, marks)
             except Halted as cause:
                 marks.troubles.append(f"{name} {cause}")
                 text = f"This {cause}."

@@ -140,9 +140,7 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
                     f"the test {name} was {'edited' if found else 'deleted'}, and restored"
                 )
         merged += added[place]
-    experiments = [cell for cell in merged if cells.is_experiment(cell)]
-    if any(map(cells.is_experiment, master.cells)) and not any(
-        c.get("outputs") for c in experiments
-    ):
+    has_output = any(cell.get("outputs") for cell in merged if cells.is_experiment(cell))
+    if any(map(cells.is_experiment, master.cells)) and not has_output:
         notes.append("the experiment was never run, or its output was not saved")
     return Merged(merged, notes, answered, tuple(troubles))

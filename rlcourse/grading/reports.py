@@ -71,11 +71,8 @@ def _pages_written(folder: Path) -> set[Path]:
 def _row(
     book: GradingFolder, entry: Entry, student: Student | None, roster: list[Student]
 ) -> dict[str, str]:
-    result, marks, remarks = (
-        entry.result,
-        entry.marks,
-        [f"held back, as {why}" for why in entry.holds] + entry.remarks,
-    )
+    result, marks = entry.result, entry.marks
+    remarks = [f"held back, as {why}" for why in entry.holds] + entry.remarks
     notes = result.notes + entry.private_notes
     row = {"id": (student or result).id, "name": (student or result).name}
     if entry.doubt:

@@ -1,7 +1,7 @@
 """Networks: observations are encoded as floats, pass through a trunk, and end in a head."""
 
 from rlcourse.networks.control import Actor, Critic, Layers
-from rlcourse.networks.encoder import Encoder, as_batch
+from rlcourse.networks.encoder import Encoder, as_batch, predict
 from rlcourse.networks.layers import Convolutions, convolutional_trunk, dense_layers
 from rlcourse.networks.q import DuelingHead, QNetwork, own_head, trunk_and_head
 from rlcourse.networks.recurrent import RecurrentQNetwork
@@ -19,5 +19,6 @@ __all__ = [
     "convolutional_trunk",
     "dense_layers",
     "own_head",
+    "predict",
     "trunk_and_head",
 ]

@@ -22,6 +22,16 @@ def as_batch(observation: Any, space: spaces.Space, device: torch.device) -> tup
     return torch.from_numpy(batch[None] if single else batch).to(device), single
 
 
+@torch.inference_mode()
+def predict(
+    network: nn.Module, observation: Any, space: spaces.Space, device: torch.device
+) -> np.ndarray:
+    """A network's outputs for one observation, or a row for each of several."""
+    batch, single = as_batch(observation, space, device)
+    outputs = network(batch).cpu().numpy()
+    return outputs[0] if single else outputs
+
+
 class Encoder(nn.Module):
     """Stored observations to floats. Acting and learning share it, so they scale pixels alike."""
 

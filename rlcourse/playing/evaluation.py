@@ -63,10 +63,8 @@ def game_steps(player: Player, config: Config) -> Iterator[Step]:
     A greedy agent that never launches Breakout's ball would otherwise take minutes to score 0.
     """
     seen: set[int] = set()
-    idle = 0
-    while (
-        not player.game_over and len(player.actions) < config.loop.eval_episode_cap and idle < STALL
-    ):
+    idle, cap = 0, config.loop.eval_episode_cap
+    while not player.game_over and len(player.actions) < cap and idle < STALL:
         yield (step := player.step())
         if not config.agent.eval_epsilon:
             fingerprint = player.fingerprint()

@@ -83,9 +83,8 @@ def preprocessing(run: Run, steps: int = 30) -> Picture:
     top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     bottom.suptitle(f"6. The observation: a stack of the last {len(stack)} steps' frames")
     for row, images in ((top, pictures), (bottom, stack)):
-        for ax, (title, image) in zip(
-            row.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True
-        ):
+        (axes,) = row.subplots(1, len(images), squeeze=False)
+        for ax, (title, image) in zip(axes, images.items(), strict=True):
             ax.imshow(image, cmap="gray", vmin=0, vmax=255)
             ax.set(xticks=[], yticks=[], xlabel=" × ".join(map(str, image.shape)))
             ax.set_title(title, fontsize=10)

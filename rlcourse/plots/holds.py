@@ -79,11 +79,8 @@ def grid_skips(run: Run) -> Picture:
     rows, columns = np.divmod(states, cells.shape[1])
     decided = np.array([step.held == 1 for step in episode.steps])
     axes["p"].plot(columns, rows, color=GREY)
-    for which, marker, colour, name in (
-        (decided, "o", BLUE, "decided"),
-        (~decided, ".", RED, "repeated"),
-    ):
-        axes["p"].plot(columns[:-1][which], rows[:-1][which], marker, c=colour, ms=10, label=name)
+    axes["p"].plot(columns[:-1][decided], rows[:-1][decided], "o", c=BLUE, ms=10, label="decided")
+    axes["p"].plot(columns[:-1][~decided], rows[:-1][~decided], ".", c=RED, ms=10, label="repeated")
     axes["p"].set_title(f"The greedy path: {len(decided)} steps, {decided.sum()} decisions")
     figure.legend(loc="outside lower right", ncols=2, frameon=False)
     return Picture(

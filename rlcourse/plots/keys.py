@@ -8,6 +8,7 @@ import numpy as np
 from rlcourse.agents.episodic import EpisodicAgent
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, RED, Explorer, new_figure
+from rlcourse.plots.history import step_slider
 from rlcourse.run import Run
 
 KEY_SIZES = 1, 2, 4, 8, 16, 32, 64, 128, 256
@@ -86,15 +87,11 @@ def key_map(run: Run, most: int = 1_500) -> Explorer:
         reach = 1.1 * np.quantile(np.abs(points), 0.995, axis=0) + 1e-6
         axes["0"].set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]))
 
-    steps = list(agents)
-    control = ipywidgets.SelectionSlider(
-        options=steps, value=steps[-1], description="steps of training"
-    )
     return Explorer(
         figure,
         update,
         "A map of the keys. For each of the first two actions, a dot for each stored key along "
         "the two directions of greatest spread, coloured by its stored value, at the chosen "
         "step of training.",
-        step=control,
+        step=step_slider(agents),
     )

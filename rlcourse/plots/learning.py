@@ -81,17 +81,20 @@ def draw_seeds(
 
 def label_axes(ax: Any, x: str, column: str, window: int = 1) -> None:
     smoothed = f", mean of last {window}" if window > 1 else ""
-    ax.set(
-        xlabel=as_text(X_LABELS.get(x, x)), ylabel=as_text(Y_LABELS.get(column, column) + smoothed)
-    )
+    ax.set_xlabel(as_text(X_LABELS.get(x, x)))
+    ax.set_ylabel(as_text(Y_LABELS.get(column, column) + smoothed))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.grid(alpha=0.25)
 
 
-def _mark_evaluations(ax: Any, runs: Sequence[Run], column: str, x: str, colour: str) -> None:
+def _last_evaluations(label: str, runs: Sequence[Run], *columns: str) -> np.ndarray:
+    """A row for each of `columns`, with a value for each run."""
     if not all(len(run.evaluations) for run in runs):
-        raise UsageError("A run has no evaluation to mark. Leave mark_evaluation out.")
-    points = ([run.evaluations[name][-1] for run in runs] for name in (x, column))
+        raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
+    return np.array([[run.evaluations[name][-1] for run in runs] for name in columns])
+
+
+def _mark_evaluations(ax: Any, points: np.ndarray, colour: str) -> None:
     label = "last evaluation, greedy"
     is_explained = label in ax.get_legend_handles_labels()[1]
     ax.plot(*points, "*", color=colour, markersize=11, label=None if is_explained else label)
@@ -132,7 +135,7 @@ def curves(
     for (label, seeds), colour, ax in zip(tables.items(), cycle(COLOURS), cycle(axes.values())):
         draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
         if mark_evaluation:
-            _mark_evaluations(ax, lists[label], column, x, colour)
+            _mark_evaluations(ax, _last_evaluations(label, lists[label], x, column), colour)
     for ax in axes.values():
         label_axes(ax, x, column, window)
     description = f"Curves of {axes_in_words(ax)}, for {listed(tables)}."
@@ -163,9 +166,7 @@ def scores(groups: Groups, column: str = "return") -> Picture:
     figure, axes = new_figure(8, 1.2 + 0.5 * len(lists))
     ax, labels, means = axes["a"], [], []
     for row, (label, runs) in enumerate(lists.items()):
-        if not all(len(run.evaluations) for run in runs):
-            raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
-        values = np.array([run.evaluations[column][-1] for run in runs])
+        (values,) = _last_evaluations(label, runs, column)
         mean, low, high = mean_interval(values)
         spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
         dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
@@ -199,9 +200,7 @@ def evaluations(run: Run) -> Picture:
     left.plot(step, table["return_median"], "--", color=ORANGE, label="median")
     left.plot(step, table["return_min"], ":", color=GREY, label="min and max")
     left.plot(step, table["return_max"], ":", color=GREY)
-    for column, colour in zip(
-        ("predicted", "discounted", "heldout_q"), (ORANGE, BLUE, GREEN), strict=True
-    ):
+    for column, colour in {"predicted": ORANGE, "discounted": BLUE, "heldout_q": GREEN}.items():
         if column in table.columns:
             right.plot(step, table[column], ".-", color=colour, label=Y_LABELS[column])
     for ax, quantity in ((left, "return"), (right, "value")):
@@ -251,9 +250,7 @@ def return_against_decisions(groups: Groups) -> Picture:
     figure, axes = new_figure(9, 3.8)
     ax, lists = axes["a"], _as_lists(groups)
     for (label, runs), colour, marker in zip(lists.items(), cycle(COLOURS), cycle("os^DvPX")):
-        if not all(len(run.evaluations) for run in runs):
-            raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
-        x, y = ([run.evaluations[name][-1] for run in runs] for name in ("decisions", "return"))
+        x, y = _last_evaluations(label, runs, "decisions", "return")
         ax.plot(x, y, marker, color=colour, ms=4, alpha=0.6)
         name = f"{as_text(label)} ({_seeds(len(runs))})"
         ax.plot(np.mean(x), np.mean(y), marker, color=colour, ms=11, mec="k", label=name)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ipywidgets
 import numpy as np
 
 from rlcourse.agents import DDPG, FiGAR
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, Picture, listed, new_figure, slider
+from rlcourse.plots.history import step_slider
 from rlcourse.run import Run
 
 ANGLE, SPIN = "angle from upright (degrees)", "angular velocity (radians per second)"
@@ -65,9 +65,7 @@ def critic_explorer(run: Run) -> Explorer:
         "The critic's curve and the actor. Left: the pendulum's state. Middle: the critic's "
         "Q-value against the torque, with a dot at the actor's choice. Right: the torques of "
         "the critic's peak and of the actor against the steps of training.",
-        step=ipywidgets.SelectionSlider(
-            options=steps, value=steps[-1], description="steps of training"
-        ),
+        step=step_slider(steps),
         angle=slider("angle (°, anticlockwise)", 15, -180, 180, 5),
         spin=slider("angular velocity (rad/s)", 0, -8, 8, 0.25),
     )
@@ -93,10 +91,9 @@ def pendulum_maps(agent: Any) -> Picture:
     figure, axes = new_figure(9.5, 3.6, [list(maps)], sharey=True)
     options = {"origin": "lower", "extent": (-180, 180, -8, 8), "aspect": "auto"}
     for label, (values, colours, low, high) in maps.items():
-        grid = values.reshape(angles.shape)
-        figure.colorbar(
-            axes[label].imshow(grid, colours, vmin=low, vmax=high, **options), label=label
-        )
+        image = axes[label].imshow(values.reshape(angles.shape), colours, **options)
+        image.set_clim(low, high)
+        figure.colorbar(image, label=label)
         axes[label].set(xlabel=ANGLE, ylabel=SPIN, xticks=range(-180, 181, 90))
         axes[label].label_outer()
     return Picture(

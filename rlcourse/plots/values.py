@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import ipywidgets
 import numpy as np
 import torch
 
@@ -11,6 +10,7 @@ from rlcourse.agents import Agent
 from rlcourse.envs.grids import MOVES, Grid
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, ORANGE, RED, Explorer, new_figure, slider
+from rlcourse.plots.history import step_slider
 from rlcourse.run import Run
 
 
@@ -51,17 +51,14 @@ def grid_values(run: Run, tables: Mapping[int, np.ndarray] | None = None) -> Exp
 
     episodes = sorted(tables)
     reached = [(tables[episode].max(axis=1) > 0).sum() for episode in episodes]
-    halfway = episodes[int(np.argmax(np.array(reached) >= max(reached) / 2))]
-    control = ipywidgets.SelectionSlider(
-        options=episodes, value=halfway, description="episodes of training"
-    )
+    halfway = int(np.argmax(np.array(reached) >= max(reached) / 2))
     return Explorer(
         figure,
         update,
         "Values on the grid. Each cell shows its highest Q-value as a number and a shade of "
         "blue, and its greedy move as an arrow, after the chosen number of episodes. The start, "
         "the goal and the lava are named.",
-        episode=control,
+        episode=step_slider(episodes, halfway, "episodes"),
     )
 
 

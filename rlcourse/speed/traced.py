@@ -73,10 +73,9 @@ class TracedPasses:
         if len(self.remembered) > MOST_REMEMBERED:
             self.remembered.clear()
         if (key := hash(np.asarray(observation).tobytes())) not in self.remembered:
-            action = self.choose(observation) if self.choose else None
-            self.remembered[key] = (
-                self.twin._greedy_action(observation) if action is None else action
-            )
+            if not self.choose or (action := self.choose(observation)) is None:
+                action = self.twin._greedy_action(observation)
+            self.remembered[key] = action
         return self.remembered[key]
 
 

@@ -38,9 +38,8 @@ def describe_spaces(env: gym.Env) -> dict[str, dict[str, Any]]:
     """Enough to build the agent again without its environment. Equal bounds are stored once."""
 
     def bounds(values: np.ndarray) -> list[str]:  # as text, since JSON has no infinity
-        return [
-            str(v) for v in (values.flat[:1] if np.all(values == values.flat[0]) else values.flat)
-        ]
+        all_equal = np.all(values == values.flat[0])
+        return [str(v) for v in (values.flat[:1] if all_equal else values.flat)]
 
     def describe(space: Any) -> dict[str, Any]:
         if isinstance(space, spaces.Discrete):

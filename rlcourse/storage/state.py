@@ -32,9 +32,8 @@ def save_state(path: Path, state: Mapping[str, Any]) -> None:
         if isinstance(value, torch.Tensor):
             return {"$tensor": keep(name, value)}
         if isinstance(value, np.ndarray):
-            return {
-                "$array": keep(name, torch.from_numpy(np.require(value, requirements=["C", "W"])))
-            }
+            writable = np.require(value, requirements=["C", "W"])
+            return {"$array": keep(name, torch.from_numpy(writable))}
         if isinstance(value, Mapping) and not all(isinstance(key, str) for key in value):
             # JSON would turn these keys into text, and an optimiser would not know them again.
             return {"$items": [[pack(k, name), pack(v, f"{name}/{k}")] for k, v in value.items()]}

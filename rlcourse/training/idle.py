@@ -34,17 +34,11 @@ def _of_the_run(plan: Plan, env: gym.Env) -> Iterator[Case]:
     task, loop, axes = plan.config.task, plan.config.loop, len(env.observation_space.shape or ())
     yield not task.is_atari, ATARI_KEYS, "it acts only on Atari games that are named by their id"
     yield task.observation == "ram", ["screen_size", "crop"], 'observation is "ram"'
-    yield (
-        plan.parts.env,
-        ["env_options"],
-        "your own function builds the environment (give its keywords with functools.partial)",
-    )
+    own_env = "your own function builds the environment (give its keywords with functools.partial)"
+    yield plan.parts.env, ["env_options"], own_env
     yield axes < 2, ["history"], "the observations are not images (vector_history stacks vectors)"
-    yield (
-        axes < 4 and task.image_layout in ("channels_first", "channels_last"),
-        ["image_layout"],
-        "the observations have no channels",
-    )
+    names_channels = task.image_layout in ("channels_first", "channels_last")
+    yield names_channels and axes < 4, ["image_layout"], "the observations have no channels"
     periodic = loop.eval_every or loop.eval_every_episodes
     yield not periodic, ["eval_starts"], "the run is evaluated only at its end (see eval_every)"
     of_each_trial = "trial_from_return", "trial_penalty"

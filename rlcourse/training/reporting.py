@@ -55,15 +55,9 @@ class Log(Callback):
         self.evaluations, self.best = len(training.tables.evaluations), None
         if training.config.loop.best_by == "training":
             self.best = Best(training, self.folder.best, training.tables.metrics, "mean_return")
-        self.logger.info(
-            "training %s from step %d on %s, device %s",
-            type(training.agent).__name__
-            if training.agent.is_subclassed
-            else training.config.algorithm,
-            training.clock.step,
-            describe_task(training.config),
-            training.agent.device,
-        )
+        agent, step, task = training.agent, training.clock.step, describe_task(training.config)
+        name = type(agent).__name__ if agent.is_subclassed else training.config.algorithm
+        self.logger.info(f"training {name} from step {step} on {task}, device {agent.device}")
 
     def on_step(self, training: Training) -> None:
         if _row_is_due(training):
@@ -129,9 +123,7 @@ class TensorBoard(Callback):
         step = training.clock.step
         if not _row_is_due(training):
             return
-        self.writer.add_scalar(
-            "metrics/learning_started", "q" in training.tables.metrics.columns, step
-        )
+        self.writer.add_scalar("metrics/learning_started", "q" in training.tables.metrics, step)
         self.writer.add_scalar("metrics/episodes", training.clock.episode, step)
         for owner, module in vars(training.agent).items():
             if isinstance(module, torch.nn.Module):

@@ -170,7 +170,7 @@ def _check_state(agent: Agent) -> None:
         if any(w.requires_grad for w in weights) and not saved & {w.data_ptr() for w in weights}:
             warn(
                 f"{type(agent).__name__}.{name} is not saved, so a loaded run would lack what it "
-                "learned. List it in policy_attributes or training_parts."
+                "learned. List it in policy_attributes or training_attributes."
             )
 
 

@@ -338,5 +338,5 @@ def test_curves_can_mark_where_each_run_was_last_evaluated():
     assert stars.get_xydata().tolist() == [[row["step"], row["return"]] for row in last]
     both = plots.curves({"a": runs[:2], "b": runs[2:]}, mark_evaluation=True).figure.axes[0]
     assert both.get_legend_handles_labels()[1].count("last evaluation, greedy") == 1
-    with pytest.raises(rl.UsageError, match="no evaluation to mark"):
+    with pytest.raises(rl.UsageError, match="never evaluated"):
         plots.curves(quick(), mark_evaluation=True)

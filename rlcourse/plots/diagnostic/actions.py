@@ -20,7 +20,7 @@ from rlcourse.plots.canvas import (
     new_figure,
     slider,
 )
-from rlcourse.plots.diagnostic.history import agents_by_step, environment_of, step_slider
+from rlcourse.plots.history import agents_by_step, environment_of, step_slider
 from rlcourse.run import Run
 
 
@@ -100,9 +100,8 @@ def lane_values(runs: Mapping[str, Run]) -> Explorer:
             bumpy.set_ydata(q[::2])
             clear.set_ydata(q[1::2])
             best.set_ydata([truth[state, 1]] * 2)
-            ax.set_title(
-                f"{as_text(label)}: RMS error {np.sqrt(np.mean((q - truth[state]) ** 2)):.3f}"
-            )
+            error = np.sqrt(np.mean((q - truth[state]) ** 2))
+            ax.set_title(f"{as_text(label)}: RMS error {error:.3f}")
         ax.set_ylim(np.min([*rows, truth[state]]) - 0.05, np.max([*rows, truth[state]]) + 0.05)
 
     wind = slider("wind", 0.75, -1, 1, step=0.25)

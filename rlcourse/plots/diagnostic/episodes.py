@@ -7,7 +7,7 @@ import numpy as np
 from rlcourse.agents import DRQN
 from rlcourse.errors import UsageError
 from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, as_text, listed, new_figure, slider
-from rlcourse.plots.diagnostic.history import environment_of
+from rlcourse.plots.history import environment_of
 from rlcourse.run import Run
 
 STACK = 4

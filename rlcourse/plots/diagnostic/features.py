@@ -4,28 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib import colormaps
+from torch import nn
 
 from rlcourse.agents import NEC
 from rlcourse.envs.diagnostic.signs import SIGNS
 from rlcourse.errors import UsageError
-from rlcourse.networks import as_batch
+from rlcourse.networks import predict
 from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, as_text, listed, new_figure
-from rlcourse.plots.diagnostic.history import agents_by_step, environment_of, step_slider
+from rlcourse.plots.history import agents_by_step, environment_of, step_slider
 from rlcourse.plots.keys import principal_plane
 from rlcourse.run import Run
 
 SAMPLES = 400
 
 
-@torch.no_grad()
 def _last_hidden_layer(agent: Any, observations: np.ndarray) -> np.ndarray:
-    network, (batch, _) = (
-        agent.network,
-        as_batch(observations, agent.observation_space, agent.device),
-    )
-    return network.head[:-1](network.trunk(network.encoder(batch))).cpu().numpy()
+    layers = nn.Sequential(agent.network.encoder, agent.network.trunk, agent.network.head[:-1])
+    return predict(layers, observations, agent.observation_space, agent.device)
 
 
 def sign_features(runs: Mapping[str, Run]) -> Explorer:
@@ -53,9 +49,8 @@ def sign_features(runs: Mapping[str, Run]) -> Explorer:
             votes = unseen @ np.linalg.lstsq(seen, np.eye(len(SIGNS))[fitted], rcond=1e-3)[0]
             shares = votes.clip(min=1e-6) ** 2
             cloud.set_offsets(shares @ corners / shares.sum(axis=1, keepdims=True))
-            ax.set_title(
-                f"{as_text(label)}\n{np.mean(votes.argmax(axis=1) == shown):.0%} named correctly"
-            )
+            correct = np.mean(votes.argmax(axis=1) == shown)
+            ax.set_title(f"{as_text(label)}\n{correct:.0%} named correctly")
 
     return Explorer(
         figure,

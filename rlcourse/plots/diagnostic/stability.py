@@ -7,7 +7,7 @@ import numpy as np
 from rlcourse.envs.diagnostic.ring_road import BENDS
 from rlcourse.playing.player import Player
 from rlcourse.plots.canvas import BLUE, GREEN, ORANGE, RED, Explorer, as_text, listed, new_figure
-from rlcourse.plots.diagnostic.history import agents_by_step, environment_of, step_slider
+from rlcourse.plots.history import agents_by_step, environment_of, step_slider
 from rlcourse.run import Run
 
 
@@ -36,14 +36,10 @@ def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
     def update(step: int) -> None:
-        for (label, run), agent, (ax, line, driven) in zip(
-            runs.items(), agents[step], marks, strict=True
-        ):
-            preference = preferences[agent]
-            line.set_ydata(preference)
-            ax.set_title(
-                f"{as_text(label)}: correct on {np.mean(preference * truth > 0):.0%} of the ring"
-            )
+        for label, agent, (ax, line, driven) in zip(runs, agents[step], marks, strict=True):
+            run, correct = runs[label], np.mean(preferences[agent] * truth > 0)
+            line.set_ydata(preferences[agent])
+            ax.set_title(f"{as_text(label)}: correct on {correct:.0%} of the ring")
             earlier = run.episodes["step"][run.episodes["step"] < step]
             Player(agent, env, run.task, run.config["seed"], False).start_game(len(earlier))
             path = road.place + road.speed * np.arange(step - earlier.max(initial=0))

@@ -91,10 +91,8 @@ class Script(gym.Env):
 
         def built(*given: Any, **named: Any) -> Any:
             buffer = build(*given, **named)
-            buffer.add, buffer.sample = (
-                self.spy("add", buffer.add),
-                self.spy("sample", buffer.sample),
-            )
+            buffer.add = self.spy("add", buffer.add)
+            buffer.sample = self.spy("sample", buffer.sample)
             return buffer
 
         return built

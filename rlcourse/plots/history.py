@@ -32,8 +32,6 @@ def agents_by_step(runs: Mapping[str, Run]) -> dict[int, list[Any]]:
     return {step: [each[step].agent for each in snapshots] for step in steps}
 
 
-def step_slider(steps: Iterable[int], start: int = -1) -> Any:
-    options = list(steps)
-    return ipywidgets.SelectionSlider(
-        options=options, value=options[start], description="steps of training"
-    )
+def step_slider(steps: Iterable[int], start: int = -1, unit: str = "steps") -> Any:
+    options, label = list(steps), f"{unit} of training"
+    return ipywidgets.SelectionSlider(options=options, value=options[start], description=label)
