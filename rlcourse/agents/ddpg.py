@@ -51,7 +51,7 @@ class DDPG(Agent):
     policy_attributes: tuple[str, ...] = "actor", "critic", "warming_up", "updates"
     training_attributes: tuple[str, ...] = "replay", "target_actor", "actor_descent"
     training_attributes += "target_critic", "critic_descent"
-    rule_names = "ddpg_target", "actor_loss", "soft_update"
+    rule_names: tuple[str, ...] = "ddpg_target", "actor_loss", "soft_update"
 
     def setup(self) -> None:
         self._refuse_misfits()

@@ -37,7 +37,7 @@ class QLearning(Agent):
     config: QLearningConfig
     policy_attributes: tuple[str, ...] = "table", "epsilon"
     needs_states = True
-    rule_names = "q_update", "epsilon_schedule"
+    rule_names: tuple[str, ...] = "q_update", "epsilon_schedule"
 
     def setup(self) -> None:
         actions = count_actions(self)

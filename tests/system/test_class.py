@@ -17,7 +17,7 @@ from rlcourse.grading.release import Master
 
 FULL = 7
 RIGHT = "return priorities**alpha / (priorities**alpha).sum()"
-STUBBORN = "while True:\n    try:\n        while True:\n            pass\n    except:\n        pass"
+STUBBORN = "import time\nwhile True:\n    try:\n        time.sleep(9)\n    except:\n        pass"
 GREEDY = "hoard = []\nwhile True:\n    hoard.append(np.ones(10**7))"
 CHILD = (
     "import subprocess as s, sys\ns.Popen([sys.executable, '-c', 'import time; time.sleep(99)'])"
@@ -91,7 +91,7 @@ def made_up_class(master):
         "Xia Stripped": ([changed(strip_metadata)], FULL, "to mark"),
         "Yan Own Cell": ([changed(own_cell)], FULL, "to mark"),
         "Zed Scratch": (
-            [changed(lambda n, i: n.insert(i + 1, new_code_cell("while True: pass")))],
+            [changed(lambda n, i: n.insert(i + 1, new_code_cell("import time; time.sleep(99)")))],
             FULL,
             "a cell that the student added ran for more",
         ),
