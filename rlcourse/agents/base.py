@@ -60,9 +60,17 @@ class Agent(ABC):
     Config: ClassVar[type[AgentConfig]]
     needs_states = False  # if so, observations of several discrete parts come as one number
     holds_actions = False  # if so, videos mark which steps were decisions
-    policy_attributes: tuple[str, ...] = ()  # the networks, arrays and numbers that acting needs
-    training_attributes: tuple[str, ...] = ()  # what else training needs: each has a state_dict
+    policy_attributes: tuple[str, ...] = ()  # what a saved agent holds: all that acting needs
+    training_attributes: tuple[str, ...] = ()  # what else a checkpoint holds, to go on training
     rule_names: tuple[str, ...] = ()  # the functions of rlcourse.rules that a learner may replace
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """In those three lists, a subclass names only what it adds."""
+        super().__init_subclass__(**options)
+        for group in "policy_attributes", "training_attributes", "rule_names":
+            lists = (vars(kind).get(group, ()) for kind in reversed(cls.__mro__))
+            names = (name for each in lists for name in ([each] if isinstance(each, str) else each))
+            setattr(cls, group, tuple(dict.fromkeys(names)))
 
     def __init__(
         self,
@@ -123,20 +131,23 @@ class Agent(ABC):
 
     def policy_state(self) -> dict[str, Any]:
         """What acting needs: the small part of the state that people share."""
-        parts = {name: getattr(self, name) for name in self.policy_attributes}
-        return {n: p.state_dict() if isinstance(p, nn.Module) else p for n, p in parts.items()}
+        return {name: _state_of(getattr(self, name)) for name in self.policy_attributes}
 
     def load_policy_state(self, state: dict[str, Any]) -> None:
         for name in self.policy_attributes:
-            if isinstance(part := getattr(self, name), nn.Module):
-                part.load_state_dict(state[name])
-            elif isinstance(part, np.ndarray | torch.Tensor):
-                part[:] = state[name]  # which refuses another shape
-            else:
-                setattr(self, name, state[name])
+            self._load_part(name, getattr(self, name), state[name])
+
+    def _load_part(self, name: str, part: Any, stored: Any) -> None:
+        if hasattr(part, "load_state_dict"):
+            part.load_state_dict(stored)
+        elif isinstance(part, np.ndarray | torch.Tensor):
+            with torch.no_grad():
+                part[...] = stored  # in place, as an optimiser may hold it
+        else:
+            setattr(self, name, stored)
 
     def training_parts(self) -> dict[str, Any]:
-        """What else training needs, by name: each has `state_dict` and `load_state_dict`."""
+        """What else training needs, by name: things with a `state_dict`, arrays and numbers."""
         return {name: getattr(self, name) for name in self.training_attributes}
 
     def prepare_to_train(self) -> None:
@@ -145,14 +156,14 @@ class Agent(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""
-        parts = {name: part.state_dict() for name, part in self.training_parts().items()}
+        parts = {name: _state_of(part) for name, part in self.training_parts().items()}
         return {**self.policy_state(), "rng": self.rng.bit_generator.state, **parts}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.load_policy_state(state)
         self.rng.bit_generator.state = state["rng"]
         for name, part in self.training_parts().items():
-            part.load_state_dict(state[name])
+            self._load_part(name, part, state[name])
 
     def q_values(self, observation: Any) -> np.ndarray:
         """One value per action, for agents with discrete actions."""
@@ -173,6 +184,10 @@ class Agent(ABC):
     def memory_needed(self) -> dict[str, int]:
         """The bytes that training will fill, by the name of the setting that decides them."""
         return {}
+
+
+def _state_of(part: Any) -> Any:
+    return part.state_dict() if hasattr(part, "state_dict") else part
 
 
 @contextmanager

@@ -52,7 +52,7 @@ class Descent:
         network: nn.Module,
         config: DescentConfig,
         make_optimizer: Callable | None = None,
-        *_: bool,  # for older programs, as are the rest; only `own` has an effect
+        *_: bool,  # from here on, only so that older programs run; `own` is `make_optimizer`
         own: Callable | None = None,
         stock: bool = False,
         overlap: bool = False,

@@ -49,10 +49,10 @@ class DQN(Agent):
     Config = DQNConfig
     config: DQNConfig
     policy_attributes = "network", "epsilon", "updates"
-    training_attributes = "target_network", "replay"
+    training_attributes = "target_network", "replay"  # and the optimiser, in training_parts
     rule_names = "n_step_return", "td_loss", "epsilon_schedule", "transfer_weights"
 
-    def default_rules(self) -> dict[str, Callable]:
+    def default_rules(self) -> dict[str, Callable]:  # adds those that depend on a switch
         switched: list[Callable] = [rules.double_target if self.config.double else rules.dqn_target]
         switched += [rules.dueling_q] if self.config.dueling else []
         return super().default_rules() | {rule.__name__: rule for rule in switched}

@@ -41,7 +41,7 @@ class DRQN(DQN):
     Config = DRQNConfig
     config: DRQNConfig
     network: RecurrentQNetwork
-    rule_names = *DQN.rule_names, "masked_mean"
+    rule_names = ("masked_mean",)
 
     def act(
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True

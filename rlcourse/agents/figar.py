@@ -36,8 +36,8 @@ class FiGAR(DDPG):
     Config = FiGARConfig
     config: FiGARConfig
     holds_actions = True
-    training_attributes = *DDPG.training_attributes, "hold"
-    rule_names = *DDPG.rule_names, "figar_value"
+    training_attributes = ("hold",)
+    rule_names = ("figar_value",)
 
     def setup(self) -> None:
         super().setup()

@@ -21,7 +21,7 @@ class MFECConfig(EpisodicConfig):
 class MFEC(EpisodicAgent):
     Config = MFECConfig
     trusts_a_match = True
-    policy_attributes = "epsilon", "projection"
+    policy_attributes = ("projection",)
 
     def setup(self) -> None:
         if self.own_network or self.own_optimizer:

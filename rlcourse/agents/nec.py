@@ -52,7 +52,7 @@ class NEC(EpisodicAgent):
     Config = NECConfig
     config: NECConfig
     trusts_a_match = False
-    policy_attributes = "epsilon", "network", "updates"
+    policy_attributes = "network", "updates"
 
     def setup(self) -> None:
         super().setup()

@@ -29,9 +29,9 @@ class TempoRLDDPG(DDPG):
     Config = TempoRLDDPGConfig
     config: TempoRLDDPGConfig
     holds_actions = True
-    policy_attributes = *DDPG.policy_attributes, "skip_network"
-    training_attributes = *DDPG.training_attributes, "hold", "skip_replay", "skip_descent"
-    rule_names = *DDPG.rule_names, "skip_transitions"
+    policy_attributes = ("skip_network",)
+    training_attributes = "hold", "skip_replay", "skip_descent"
+    rule_names = ("skip_transitions",)
 
     def setup(self) -> None:
         super().setup()

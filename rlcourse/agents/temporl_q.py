@@ -24,9 +24,9 @@ class TempoRLQ(QLearning):
     Config = TempoRLQConfig
     config: TempoRLQConfig
     holds_actions = True
-    policy_attributes = *QLearning.policy_attributes, "skip_table"
+    policy_attributes = ("skip_table",)
     training_attributes = ("hold",)
-    rule_names = *QLearning.rule_names, "skip_transitions"
+    rule_names = ("skip_transitions",)
 
     def setup(self) -> None:
         super().setup()

@@ -116,11 +116,8 @@ def _is_old_atari(id_: str) -> bool:
 
 def _newest_ids(namespace: str | None) -> dict[str, str]:
     """The newest id of each environment, by its name without case or punctuation."""
-    specs = [
-        spec
-        for spec in gym.registry.values()
-        if spec.namespace not in ("phys2d", "tabular") and not _is_old_atari(spec.id)  # JAX twins
-    ]
+    specs = [spec for spec in gym.registry.values() if not _is_old_atari(spec.id)]
+    specs = [spec for spec in specs if spec.namespace not in ("phys2d", "tabular")]  # JAX twins
     if namespace:
         specs = [spec for spec in specs if _squash(spec.namespace or "") == _squash(namespace)]
     specs.sort(key=lambda spec: spec.version or 0)

@@ -115,12 +115,8 @@ def _feedback(book: GradingFolder, entry: Entry) -> str:
     total = f"{_number(entry.total)} of {_number(book.master.out_of)}"
     parts = [f"<p><b>{total}</b>{so_far}. File: {escape(result.file)}</p>"]
     if entry.late:
-        cost = (
-            f"{_number(entry.penalty)} of the marks taken off"
-            if entry.penalty
-            else "nothing taken off"
-        )
-        parts.append(f"<p>Handed in {escape(entry.late)}: {cost}.</p>")
+        cost = f"{_number(entry.penalty)} of the marks" if entry.penalty else "nothing"
+        parts.append(f"<p>Handed in {escape(entry.late)}: {cost} taken off.</p>")
     parts += [f"<p>Note: {escape(note)}.</p>" for note in result.troubles + result.notes]
     parts.append("<table><tr><th>Question<th>Marks<th>Result")
     for name, cell in book.master.questions.items():

@@ -35,13 +35,10 @@ def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Pictur
         raise UsageError(
             'This episode has no pictures. Build its environment with render_mode="rgb_array".'
         )
-    stride = max(1, round(episode.frames_per_second / 15))
-    frames = episode.frames
-    if episode.agent.holds_actions:  # a stride would skip decisions
-        stride = 1
-        frames = [
-            marked(frames[t], step.held) for t, step in enumerate(episode.steps[:most_frames])
-        ]
+    frames, stride = episode.frames, max(1, round(episode.frames_per_second / 15))
+    if episode.agent.holds_actions:
+        steps, stride = episode.steps[:most_frames], 1  # a longer stride would skip decisions
+        frames = [marked(frames[t], step.held) for t, step in enumerate(steps)]
     images = [Image.fromarray(frame) for frame in frames[::stride][:most_frames]]
     size = round(images[0].width * height / images[0].height), height
     images = [image.resize(size, Image.Resampling.NEAREST) for image in images]
@@ -97,12 +94,10 @@ def preprocessing(run: Run, steps: int = 30) -> Picture:
 
 
 def _all_q_values(episode: Episode) -> np.ndarray:
-    agent = episode.agent
+    agent, steps = episode.agent, episode.steps
     if isinstance(agent, DRQN):  # each from the state that it had then
-        return np.array(
-            [agent.remember(s.observation, s.decision.extras)[0] for s in episode.steps]
-        )
-    return np.array([agent.q_values(step.observation) for step in episode.steps])
+        return np.array([agent.remember(s.observation, s.decision.extras)[0] for s in steps])
+    return np.array([agent.q_values(step.observation) for step in steps])
 
 
 def _mark_rewards(ax: Any, rewards: np.ndarray) -> None:

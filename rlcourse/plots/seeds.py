@@ -32,10 +32,8 @@ def resampled_seeds(scores: Mapping[str, np.ndarray]) -> Explorer:
     bars = [right.stairs(edges[1:], edges, fill=True, color=c) for c in ("#cccccc", RED)]
     right.axvline(truth, color="k", linestyle="--", label="with all seeds")
     cursor = right.axvline(0, color="k", label="this study")
-    right.set(
-        xlabel=as_text(f"mean of {second} − mean of {first}"),
-        ylabel=f"share of {STUDIES:,} studies",
-    )
+    right.set_xlabel(as_text(f"mean of {second} − mean of {first}"))
+    right.set_ylabel(f"share of {STUDIES:,} studies")
     right.yaxis.set_major_formatter("{x:5.1%}")  # about as wide for any number of seeds
     right.legend(loc="upper left", fontsize=9)
 

@@ -69,9 +69,8 @@ class Job:
         if "python" in changed:  # which compiles the same code otherwise
             changed = [role for role in changed if role in ("python", "rlcourse", "source")]
         if own := [role for role in changed if role not in ("python", "rlcourse")]:
-            what = (
-                "Transfer source" if own[0] == "source" else f"{own[0]}, or something that it uses,"
-            )
+            code = f"{own[0]}, or something that it uses,"
+            what = "Transfer source" if own[0] == "source" else code
             raise UsageError(
                 f"Your {what} has changed since {folder.path} was trained. {advice} "
                 "If it only keeps a count or a log in a global or its class, restart the kernel."

@@ -81,10 +81,8 @@ def default_workers(jobs: list[Job]) -> int:
     """As many as have cores and memory, on the host and on the GPUs."""
     import loky
 
-    cores = max(
-        (job.plan.config.loop.threads or loky.cpu_count()) + job.plan.config.get("overlap", 0)
-        for job in jobs
-    )
+    configs = (job.plan.config for job in jobs)
+    cores = max((each["threads"] or loky.cpu_count()) + each.get("overlap", 0) for each in configs)
     room = psutil.virtual_memory().available // max(job.memory for job in jobs)
     return max(1, min(loky.cpu_count() // cores, room, len(gpus.seats(jobs)) or room))
 

@@ -72,10 +72,8 @@ class Parts:
         return given | {f"rules[{name!r}]": rule for name, rule in self.rules.items()}
 
     def names(self) -> dict[str, str]:
-        return {
-            role: getattr(part, "__name__", type(part).__name__)
-            for role, part in self.given().items()
-        }
+        given = self.given().items()
+        return {role: getattr(part, "__name__", type(part).__name__) for role, part in given}
 
     def whose_code(self) -> str:
         names = self.names()

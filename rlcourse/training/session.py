@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import torch
 
-from rlcourse.agents import Agent
+from rlcourse.agents import BUILT_IN, Agent
 from rlcourse.config import Config
 from rlcourse.envs.checking import EARLY_STEPS, raised_by_env
 from rlcourse.envs.normalisers import Normalisers
@@ -21,7 +21,8 @@ from rlcourse.sizes import check_memory
 from rlcourse.speed import accelerate
 from rlcourse.stopping import StopButton
 from rlcourse.storage.folder import Folder, Record, describe_spaces
-from rlcourse.storage.state import explaining_misfit, load_state, tensors_in
+from rlcourse.storage.scratch import Scratch
+from rlcourse.storage.state import explaining_misfit, load_state, save_state, tensors_in
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
 from rlcourse.training.idle import warn_of_idle_settings
@@ -135,11 +136,10 @@ def run_session(
             ) from None
         except Exception as error:
             # The agent is between two updates then. A sweep's run starts afresh after the fix.
-            if raised_by_env(error) and training.clock.step >= EARLY_STEPS and not record.code:
+            step = training.clock.step
+            if raised_by_env(error) and step >= EARLY_STEPS and not record.code:
                 checkpoints.save(training)
-                error.add_note(
-                    f"The run was saved at step {training.clock.step:,}, and can resume."
-                )
+                error.add_note(f"The run was saved at step {step:,}, and can resume.")
             raise
         with button.saving():
             checkpoints.save(training)  # before the last evaluation, which can be long
@@ -161,16 +161,24 @@ def _second_env(plan: Plan, first: gym.Env, resuming: Record | None) -> gym.Env:
 
 
 def _check_state(agent: Agent) -> None:
-    """A network that no checkpoint holds would come back untrained, without any error."""
+    """A network or optimiser that no checkpoint holds would come back new, without any error."""
     if not agent.is_subclassed:
         return
-    saved = {tensor.data_ptr() for tensor in tensors_in(agent.state_dict())}
+    state, scratch = agent.state_dict(), Scratch()
+    save_state(scratch.path / "state", {"agent": state})  # refuses what a run folder cannot hold
+    saved = {tensor.data_ptr() for tensor in tensors_in(state if agent.policy_state() else {})}
+    listed = {n: getattr(agent, n) for n in agent.policy_attributes} | agent.training_parts()
+    saves_by_hand = all(type(agent).state_dict is not kind.state_dict for kind in BUILT_IN)
     for name, part in vars(agent).items():
         weights = [*part.parameters()] if isinstance(part, torch.nn.Module) else []
-        if any(w.requires_grad for w in weights) and not saved & {w.data_ptr() for w in weights}:
+        lost = any(w.requires_grad for w in weights) and not saved & {w.data_ptr() for w in weights}
+        if isinstance(part, torch.optim.Optimizer) and not saves_by_hand:
+            lost = all(part is not each for each in listed.values())  # it has no tensors yet
+        if lost:
             warn(
                 f"{type(agent).__name__}.{name} is not saved, so a loaded run would lack what it "
-                "learned. List it in policy_attributes or training_attributes."
+                "learned. List it in policy_attributes if acting needs it, and otherwise in "
+                "training_attributes, under a name that the parent class does not save already."
             )
 
 

@@ -153,12 +153,51 @@ def test_state_that_would_be_lost_is_pointed_out():
             self.model, self.visited = torch.nn.Linear(4, 4), set()
 
     class Careful(Curious):
-        policy_attributes = *DQN.policy_attributes, "model", "visited"
+        policy_attributes = "model", "visited"
 
     with pytest.warns(rl.UsageWarning, match=r"Curious\.model is not saved"):
         quick(agent=Curious)
     with pytest.raises(rl.UsageError, match="'agent/visited' is a set"):
-        quick(agent=Careful)
+        quick(agent=Careful, out="run")
+    assert not Path("run").exists()  # so the same call can follow the fix
+
+
+class Counting(DQN):
+    policy_attributes = "model"  # one name, with its comma forgotten
+    training_attributes = "model_optimizer", "visits"
+
+    def setup(self):
+        super().setup()
+        self.model, self.visits = torch.nn.Linear(4, 1), 0
+        self.model_optimizer = torch.optim.Adam(self.model.parameters())
+
+    def observe(self, step):
+        super().observe(step)
+        self.visits += 1
+        self.model(torch.tensor(step.observation)).square().sum().backward()
+        self.model_optimizer.step()
+        self.model_optimizer.zero_grad()
+
+
+@pytest.mark.filterwarnings("error::rlcourse.UsageWarning")
+def test_a_subclass_lists_only_the_state_that_it_adds():
+    whole = checkpoint(quick(agent=Counting, steps=90))
+    assert same(checkpoint(quick(agent=Counting).resume(90, progress=False)), whole)
+    assert {"network", "replay", "optimizer", "model", "model_optimizer"} < whole["agent"].keys()
+    assert whole["agent"]["visits"] == 90
+
+
+@pytest.mark.parametrize("listed", [(), ("optimizer",)], ids=["unlisted", "under DQN's name"])
+def test_an_optimiser_that_would_be_lost_is_pointed_out(listed):
+    class Forgetful(Counting):
+        training_attributes = listed
+
+        def setup(self):
+            super().setup()
+            self.optimizer = torch.optim.Adam(self.model.parameters())
+
+    with pytest.warns(rl.UsageWarning, match=r"Forgetful\.optimizer is not saved"):
+        quick(agent=Forgetful)
 
 
 def test_deeply_nested_files_are_refused():

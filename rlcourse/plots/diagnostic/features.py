@@ -73,9 +73,8 @@ def key_weights(run: Run) -> Explorer:
     figure, axes = new_figure(9.5, 3.8, "wk", width_ratios=[3, 2])
     weights, keys = axes["w"], axes["k"]
     bars = weights.bar(range(inputs), 0, color=[BLUE] * 2 + [GREY] * (inputs - 2))
-    weights.set(
-        xlabel="input", ylabel="how far it moves the key", title="The key network's weights"
-    )
+    weights.set(xlabel="input", ylabel="how far it moves the key")
+    weights.set_title("The key network's weights")
     weights.legend([bars[0], bars[-1]], ["the agent's and the coin's places", "noise"])
     (left,) = keys.plot([], "<", color=ORANGE, ms=4, label="coin on the left")
     (right,) = keys.plot([], ">", color=BLUE, ms=4, label="coin on the right")
