@@ -200,6 +200,17 @@ def test_an_optimiser_that_would_be_lost_is_pointed_out(listed):
         quick(agent=Forgetful)
 
 
+def test_a_network_that_only_a_checkpoint_would_hold_is_pointed_out():
+    class Misfiled(DQN):
+        training_attributes = ("network",)
+
+        def policy_state(self):
+            return {}
+
+    with pytest.warns(rl.UsageWarning, match=r"Misfiled\.network is not saved"):
+        quick(agent=Misfiled)
+
+
 def test_deeply_nested_files_are_refused():
     Path("deep.toml").write_text("hidden = " + "[" * 50_000 + "]" * 50_000)
     with pytest.raises(rl.UsageError, match="too deeply"):
