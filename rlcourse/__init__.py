@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from rlcourse import former_names  # noqa: F401
 from rlcourse.api import Transfer, load, pretrained, reference, train
 from rlcourse.errors import UsageError, UsageWarning
 from rlcourse.run import Run

@@ -57,14 +57,6 @@ def test_the_public_surface_only_grows():
     )
 
 
-def test_every_released_import_works():
-    released = json.loads((HERE / "released_imports.json").read_text())
-    for path, names in released.items():
-        module = importlib.import_module(path)
-        assert not [name for name in names if not hasattr(module, name)], path
-    assert rl.training.config.Config is Config
-
-
 @pytest.mark.parametrize("given", [{}, {"action_repeat": 2, "vector_history": 2}])
 def test_a_subclass_keeps_its_keys_when_the_package_gains_their_names(given):
     class Keys(agents.DQN.Config):

@@ -21,7 +21,6 @@ from rlcourse.grading.sites.common import Origin
 
 LARGEST_FILE, LARGEST_ZIP, MOST_FILES = 20 * 10**6, 2 * 10**9, 20_000
 LARGEST_SUBMISSION = 100 * 10**6  # of the notebooks in one student's zips
-CANVAS, MOODLE = canvas.FILE, moodle.FOLDER
 ZIP_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, RuntimeError, UnicodeError),
@@ -129,7 +128,7 @@ def _open_export(path: Path, assignment: str) -> list[File]:
     tops = {file.parts[0] if file.parts[1:] else "" for file in files}
     own_work = all(len(file.parts) == 2 and file.name.startswith(assignment) for file in files)
     one_student = own_work and len({re.sub(r"\s*\(\d+\)", "", file.name) for file in files}) == 1
-    if len(tops) == 1 and all(tops) and not (one_student or MOODLE.fullmatch(min(tops))):
+    if len(tops) == 1 and all(tops) and not (one_student or moodle.FOLDER.fullmatch(min(tops))):
         # A folder of submissions, zipped.
         return [file._replace(parts=file.parts[1:]) for file in files]
     return files
