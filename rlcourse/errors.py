@@ -1,7 +1,9 @@
 """The errors that a user can fix, and help with wording them."""
 
 import difflib
+import importlib.metadata
 import importlib.util
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 
@@ -42,8 +44,16 @@ def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None 
 
 
 def require_extra(module: str, extra: str) -> None:
-    if not importlib.util.find_spec(module):
-        raise UsageError(
-            f"This needs the '{extra}' extra. In the course folder, run: "
-            f'pip install -c constraints.txt -e ".[{extra}]"'
-        )
+    """Refuse to go on without `module`, and give the command that installs the extra that has it.
+
+    The command names the extra's own requirements. There may be no course folder to install from,
+    and `rlcourse[extra]` could fetch a stranger's package, because the course is not on PyPI.
+    """
+    if importlib.util.find_spec(module):
+        return
+    listed = (line.partition("; ") for line in importlib.metadata.requires("rlcourse") or ())
+    needed = " ".join(f'"{name}"' for name, _, marker in listed if marker == f"extra == '{extra}'")
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    raise UsageError(
+        f"This needs the '{extra}' extra. Install it with: {python} -m pip install {needed}"
+    )
