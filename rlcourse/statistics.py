@@ -1,5 +1,7 @@
 """Summaries of noisy results."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 
@@ -10,11 +12,22 @@ def running_mean(values: np.ndarray, window: int) -> np.ndarray:
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float, float]:
-    """The mean of per-seed results, and its 95% percentile bootstrap confidence interval."""
-    from scipy.stats import bootstrap  # slow to import
+    """The mean of per-seed results, and the ends of its 95% confidence interval by Student's t.
 
-    mean = float(np.mean(values))
+    The ends are NaN for one seed or for equal seeds, which show no spread to estimate them from.
+    """
+    from scipy.special import stdtrit  # the quantiles of Student's t; slow to import
+
+    mean, seeds = float(np.mean(values)), len(values)
     if np.ptp(values) == 0:
-        return mean, mean, mean
-    result = bootstrap((values,), np.mean, method="percentile", rng=np.random.default_rng(0))
-    return mean, float(result.confidence_interval.low), float(result.confidence_interval.high)
+        return mean, np.nan, np.nan
+    reach = float(stdtrit(seeds - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(seeds))
+    return mean, mean - reach, mean + reach
+
+
+def interval_in_words(values: np.ndarray, style: Callable[[float], str]) -> str:
+    """The ends of `mean_interval`, each written by `style`, or the reason that there are none."""
+    if np.ptp(values) == 0:
+        return "none from one seed" if len(values) == 1 else "none from equal scores"
+    _, low, high = mean_interval(values)
+    return f"{style(low)} to {style(high)}"

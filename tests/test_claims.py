@@ -30,7 +30,8 @@ def test_the_method_beats_each_baseline_on_ten_fresh_seeds(claim):
     scores = claim.scores(shipped)
     for label in claim.baselines:
         assert rules.probability_of_improvement(scores[claim.method], scores[label]) >= 0.9
-        assert mean_interval(scores[claim.method])[1] > mean_interval(scores[label])[2]
+        ours, theirs = mean_interval(scores[claim.method]), mean_interval(scores[label])
+        assert np.nanmin(ours) > np.nanmax(theirs)  # equal scores have a mean, and no interval
 
 
 @every_claim

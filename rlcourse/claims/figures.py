@@ -19,11 +19,13 @@ from rlcourse.plots.canvas import (
     ORANGE,
     PURPLE,
     Picture,
+    add_notes,
     as_text,
     axes_in_words,
     listed,
     new_figure,
 )
+from rlcourse.plots.learning import BAND, INTERVAL, NO_INTERVAL
 from rlcourse.statistics import mean_interval
 
 ADDED_COLOURS = "black", "saddlebrown", "olive"  # for arms that the claim does not have
@@ -111,7 +113,7 @@ def contest(
         shipped = {}
     labels, shipped_scores = list({**shipped, **live}), claim.scores(shipped)
     keys: dict[str, Any] = {}
-    figure, axes = new_figure(9.5, 4, "cs", width_ratios=[5, 3])
+    figure, axes = new_figure(9.5, 4.3, "cs", width_ratios=[5, 3])
     curves, dots = axes["c"], axes["s"]
     _draw_shipped(curves, claim, shipped, linewidth=0 if live else 2.2)
     for column, label in enumerate(labels):
@@ -120,7 +122,7 @@ def contest(
             curves.plot(*score.curve(run), color=colour, linewidth=1.5)
         if label in shipped:
             other, bar = _draw_scores(dots, column, shipped_scores[label], colour)
-            keys = {"a shipped seed": other, "their mean, with 95% confidence interval": bar}
+            keys = {"a shipped seed": other, f"their mean, with {INTERVAL}": bar}
         x = column + np.linspace(0.15, 0.35, len(fresh_scores))
         (fresh,) = dots.plot(x, fresh_scores, "o", color=colour, mec="k")
     wrapped = [as_text(textwrap.fill(label, 12)) for label in labels]
@@ -136,12 +138,16 @@ def contest(
     figure.legend(
         keys.values(), keys, loc="outside upper right", ncols=4, fontsize=9, frameon=False
     )
+    over_band = "A line is one of your runs, and a band spans the shipped seeds, lowest to highest."
+    notes = [over_band if live else BAND] if shipped else []
+    notes += [NO_INTERVAL for values in shipped_scores.values() if np.ptp(values) == 0]
     means = {"your runs": yours, "the shipped seeds": shipped_scores}
     return Picture(
         figure,
         f"Learning curves and scores of {listed(labels)}. Left: {axes_in_words(curves)}. "
         f"Right: a dot for each seed's {score.name}."
-        + "".join(_means_in_words(whose, scores) for whose, scores in means.items() if scores),
+        + "".join(_means_in_words(whose, scores) for whose, scores in means.items() if scores)
+        + add_notes(figure, notes),
     )
 
 
@@ -178,7 +184,6 @@ def overview() -> Picture:
         ax.legend(fontsize=8, framealpha=0.5, loc="right" if claim.name == "drqn" else "best")
     return Picture(
         figure,
-        "Learning curves of each method, in blue, beside its baselines, as the median and range "
-        "of the shipped seeds. There is a panel for each of "
-        f"{listed(claim.title for claim in claims)}.",
+        "Learning curves of each method, in blue, beside its baselines. There is a panel for each "
+        f"of {listed(claim.title for claim in claims)}." + add_notes(figure, [BAND]),
     )

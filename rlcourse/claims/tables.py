@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rlcourse.claims.claim import Claim, Runs, every_claim, load
 from rlcourse.claims.scores import SCORES
 from rlcourse.rules import probability_of_improvement
-from rlcourse.statistics import mean_interval
+from rlcourse.statistics import interval_in_words
 
 HEADER = "Claim", "Score", "Arm", "Mean", "95% confidence interval", "P(method is better)"
 
@@ -24,14 +24,17 @@ def table(claim: Claim | str | None = None, runs: Runs | None = None) -> Markdow
     return Markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 
+def _number(value: float) -> str:
+    return f"{value:.2f}".replace("-", "−")
+
+
 def _rows(claim: Claim, runs: Runs | None) -> Iterator[list[str]]:
     scores, opening = claim.scores(runs), [f"`{claim.name}`", SCORES[claim.score].name]
     for label, values in scores.items():
-        mean, low, high = (f"{number:.2f}".replace("-", "−") for number in mean_interval(values))
-        odds = ""
+        mean, odds = _number(values.mean()), ""
         if label == claim.method:
             label, mean = f"**{label}**", f"**{mean}**"
         elif claim.method in scores:
             odds = f"{probability_of_improvement(scores[claim.method], values):.2f}"
-        yield [*opening, label, mean, f"{low} to {high}", odds]
+        yield [*opening, label, mean, interval_in_words(values, _number), odds]
         opening = ["", ""]

@@ -14,6 +14,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from rlcourse.errors import UsageError
+from rlcourse.files import replacing
+
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
     "#0072B2",
@@ -24,6 +27,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
     "#56B4E9",
 )
 GREY = "#777777"
+STILL_FORMATS = "png", "pdf", "svg", "jpg", "jpeg", "webp"
+MOVIE_FORMATS = "gif", "png", "apng"
 
 
 def new_figure(
@@ -57,6 +62,14 @@ def listed(labels: Iterable[object]) -> str:
     """Labels as part of a sentence: "a, b and c"."""
     *others, last = [*map(str, labels)] or ["nothing"]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def add_notes(figure: Figure, notes: Iterable[str]) -> str:
+    """Write each distinct sentence of `notes` under the figure, and return them for alt text."""
+    text = " ".join(dict.fromkeys(filter(None, notes)))
+    if text:
+        figure.supxlabel(as_text(text), fontsize=9, color="#444444", wrap=True)
+    return f" {text}".rstrip()
 
 
 def axes_in_words(ax: Any) -> str:
@@ -106,8 +119,23 @@ class Picture:
         return f"<{self.description}>"
 
     def save(self, path: str | Path) -> None:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(self._repr_png_())
+        """Write the picture in the format that the suffix of `path` names."""
+        path = Path(path).expanduser()
+        kind = path.suffix[1:].lower()
+        formats = STILL_FORMATS if self.figure else MOVIE_FORMATS
+        if kind not in formats:
+            video = "" if self.figure else ' For a video, use run.evaluate(1, video="game.mp4").'
+            raise UsageError(
+                f"This {'figure' if self.figure else 'movie'} cannot be saved as '{path.name}'. "
+                f"End the name with one of: .{', .'.join(formats)}.{video}"
+            )
+        with replacing(path) as partial:
+            if self.figure:
+                self.figure.savefig(partial, format=kind)
+            elif kind == "gif":
+                Image.open(io.BytesIO(self._repr_png_())).save(partial, kind, save_all=True)
+            else:
+                partial.write_bytes(self._repr_png_())
 
 
 def slider(label: str, value: float, low: float, high: float, step: float = 1) -> Any:
@@ -170,6 +198,10 @@ class Explorer(ipywidgets.VBox):
             picture = to_png(self.figure, quickly=True)
         self.figure.set_layout_engine("none")  # a layout at every move would double its time
         self.image.value = picture
+
+    def save(self, path: str | Path) -> None:
+        """Write the figure as the controls have it, in the format that the suffix names."""
+        Picture(self.figure, self.description).save(path)
 
     def __repr__(self) -> str:
         return f"<{self.description.partition('. ')[0]}; run the cell to get its controls>"

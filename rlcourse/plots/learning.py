@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import EngFormatter
 
+from rlcourse.envs import TaskConfig
 from rlcourse.errors import UsageError, nearest
 from rlcourse.plots.canvas import (
     BLUE,
@@ -15,13 +16,14 @@ from rlcourse.plots.canvas import (
     GREY,
     ORANGE,
     Picture,
+    add_notes,
     as_text,
     axes_in_words,
     listed,
     new_figure,
 )
 from rlcourse.run import Run
-from rlcourse.statistics import mean_interval, running_mean
+from rlcourse.statistics import interval_in_words, mean_interval, running_mean
 from rlcourse.storage.table import Table, Tables
 
 Groups = Mapping[str, Run | Sequence[Run]]
@@ -37,6 +39,10 @@ Y_LABELS = {
     "heldout_q": "mean max Q on held-out states",
     "value_error": "RMS error of the Q-values",
 }
+BAND = "A line is the median of the seeds, and its band runs from the lowest to the highest."
+EACH_SEED = "A thin line is one seed, and a thick line is the median of the seeds."
+INTERVAL = "95% confidence interval (Student's t)"
+NO_INTERVAL = "There is no interval for one seed, or for seeds that all score the same."
 
 
 def smoothing_window(tables: Sequence[Table]) -> int:
@@ -52,10 +58,10 @@ def draw_seeds(
     colour: str,
     label: str,
     each_seed: bool = False,
-) -> None:
-    """One seed as a line; several as their median, over a band from the lowest to the highest.
+) -> list[str]:
+    """Draw one seed as a line, or several as their median over a band that spans them all.
 
-    A seed that ends early counts at its last level from there on.
+    Returns the sentences that tell a reader what was drawn.
     """
     lines, label = [], as_text(label)
     for table in tables:
@@ -65,7 +71,7 @@ def draw_seeds(
         lines.append((table[x][known], running_mean(table[column][known], window)))
     if len(lines) == 1:
         ax.plot(*lines[0], color=colour, label=label)
-        return
+        return []
     grid = np.linspace(min(xs[0] for xs, _ in lines), max(xs[-1] for xs, _ in lines), 200)
     if len(measured := np.unique(np.concatenate([xs for xs, _ in lines]))) < len(grid):
         grid = measured  # between evaluations, a median of straight lines would invent peaks
@@ -77,6 +83,32 @@ def draw_seeds(
         ax.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.16, linewidth=0)
     label = f"{label} ({len(lines)} seeds)"
     ax.plot(grid, np.median(values, axis=0), color=colour, linewidth=2.2, label=label)
+    notes = [EACH_SEED if each_seed else BAND]
+    if min(xs[-1] for xs, _ in lines) < 0.9 * grid[-1]:
+        notes += ["Seeds that end early count at their last level."]
+    return notes
+
+
+def sticky_actions(task: TaskConfig) -> str:
+    """Words that say whether an Atari game has sticky actions. Other environments get none."""
+    if not task.is_atari:
+        return ""
+    chance = task.sticky_actions
+    return f"with sticky actions at {chance:g}" if chance else "without sticky actions"
+
+
+def protocol_note(lists: Mapping[str, Sequence[Run]]) -> str:
+    """A sentence that gives the protocol of the Atari runs, by label if they differ."""
+    labels: dict[str, list[str]] = {}
+    for label, runs in lists.items():
+        for protocol in dict.fromkeys(sticky_actions(run.task) for run in runs):
+            labels.setdefault(protocol, []).append(f"“{label}”")
+    parts = [
+        f"{protocol} for {listed(names)}" if len(labels) > 1 else protocol
+        for protocol, names in labels.items()
+        if protocol
+    ]
+    return f"Atari is played {', and '.join(parts)}." if parts else ""
 
 
 def label_axes(ax: Any, x: str, column: str, window: int = 1) -> None:
@@ -131,9 +163,10 @@ def curves(
         every = [each for seeds in tables.values() for each in seeds]
         window = smoothing_window(every) if table == "episodes" else 1
     places = [str(place) for place in range(len(tables) if panels else 1)]
-    figure, axes = new_figure(9.5 if panels else 7.5, 3.8, [places], sharey=True)
+    figure, axes = new_figure(9.5 if panels else 7.5, 4.1, [places], sharey=True)
+    notes = []
     for (label, seeds), colour, ax in zip(tables.items(), cycle(COLOURS), cycle(axes.values())):
-        draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
+        notes += draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
         if mark_evaluation:
             _mark_evaluations(ax, _last_evaluations(label, lists[label], x, column), colour)
     for ax in axes.values():
@@ -146,10 +179,7 @@ def curves(
             ax.set_title(ax.get_legend_handles_labels()[1][0], fontsize=10)
         else:
             ax.legend()
-    if any(len(seeds) > 1 for seeds in tables.values()):
-        spread = "a thin line for each" if each_seed else "a band that spans them all"
-        description += f" Several seeds are drawn as their median, over {spread}."
-    return Picture(figure, description)
+    return Picture(figure, description + add_notes(figure, [*notes, protocol_note(lists)]))
 
 
 def _short(number: float) -> str:
@@ -161,29 +191,34 @@ def _seeds(count: int) -> str:
 
 
 def scores(groups: Groups, column: str = "return") -> Picture:
-    """Each seed's last evaluation as a dot, and their mean with a 95% confidence interval."""
+    """Each seed's last evaluation as a dot, and their mean with a 95% confidence interval.
+
+    The interval is Student's t. One seed has none, and nor have seeds that all score the same.
+    """
     lists = _as_lists(groups)
-    figure, axes = new_figure(8, 1.2 + 0.5 * len(lists))
-    ax, labels, means = axes["a"], [], []
+    figure, axes = new_figure(8, 1.4 + 0.5 * len(lists))
+    ax, labels, means, notes = axes["a"], [], [], []
     for row, (label, runs) in enumerate(lists.items()):
         (values,) = _last_evaluations(label, runs, column)
         mean, low, high = mean_interval(values)
         spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
         dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
         bar = ax.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="D", color="k", ms=5)
-        means.append(f"{label} {_short(mean)} ({_short(low)} to {_short(high)})")
+        means.append(f"{label} {_short(mean)} ({interval_in_words(values, _short)})")
+        notes += [NO_INTERVAL] if np.isnan(low) else []
         labels.append(f"{as_text(label)}\nmean {_short(mean)} of {_seeds(len(values))}")
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
     ax.axvline(0, color=GREY, linewidth=0.8)  # keeps small differences looking small
     ax.invert_yaxis()
     ax.grid(axis="x", alpha=0.25)
-    names = ["one seed", "mean, with 95% confidence interval"]
+    names = ["one seed", f"mean, with {INTERVAL}"]
     figure.legend([dots, bar], names, loc="outside upper right", ncols=2, frameon=False)
     return Picture(
         figure,
         f"A row of dots for each agent, one for each seed, along an axis of {ax.get_xlabel()}. "
-        f"The means, with 95% confidence intervals: {listed(means)}.",
+        f"The means, with 95% confidence intervals: {listed(means)}."
+        + add_notes(figure, [*notes, protocol_note(lists)]),
     )
 
 
@@ -196,7 +231,8 @@ def evaluations(run: Run) -> Picture:
     step, mean, std = table["step"], table["return"], table["return_std"]
     left, right = axes["r"], axes["q"]
     left.plot(step, mean, ".-", color=BLUE, label="mean")
-    left.fill_between(step, mean - std, mean + std, color=BLUE, alpha=0.16, lw=0, label="± std")
+    band = "± 1 standard deviation of the episodes"
+    left.fill_between(step, mean - std, mean + std, color=BLUE, alpha=0.16, lw=0, label=band)
     left.plot(step, table["return_median"], "--", color=ORANGE, label="median")
     left.plot(step, table["return_min"], ":", color=GREY, label="min and max")
     left.plot(step, table["return_max"], ":", color=GREY)
@@ -210,7 +246,8 @@ def evaluations(run: Run) -> Picture:
         figure,
         f"Evaluations of {run.preset}, against environment steps. Left: the mean, median and "
         "spread of the return per episode. Right: "
-        f"{listed(right.get_legend_handles_labels()[1])}.",
+        f"{listed(right.get_legend_handles_labels()[1])}."
+        + add_notes(figure, [protocol_note({run.preset: [run]})]),
     )
 
 
@@ -218,9 +255,10 @@ def predicted_against_true(groups: Groups) -> Picture:
     """For each label, what its agents expected from the first state, and what they then got."""
     lists = _as_lists(groups)
     figure, axes = new_figure(9.5, 3.8, [[*map(str, range(len(lists)))]], sharey=True)
+    notes = []
     for (label, runs), ax in zip(lists.items(), axes.values(), strict=True):
         tables = [run.evaluations for run in runs]
-        draw_seeds(ax, tables, "predicted", "step", 1, ORANGE, "predicted", each_seed=True)
+        notes += draw_seeds(ax, tables, "predicted", "step", 1, ORANGE, "predicted", each_seed=True)
         draw_seeds(ax, tables, "discounted", "step", 1, BLUE, "obtained", each_seed=True)
         label_axes(ax, "step", "discounted")
         ax.set(title=as_text(label))
@@ -229,7 +267,8 @@ def predicted_against_true(groups: Groups) -> Picture:
     return Picture(
         figure,
         "Curves of the discounted return from the first state against environment steps, as "
-        f"predicted (orange) and as obtained (blue), with a panel for each of {listed(lists)}.",
+        f"predicted (orange) and as obtained (blue), with a panel for each of {listed(lists)}."
+        + add_notes(figure, [*notes, protocol_note(lists)]),
     )
 
 
@@ -260,5 +299,5 @@ def return_against_decisions(groups: Groups) -> Picture:
     return Picture(
         figure,
         f"A scatter plot of {axes_in_words(ax)}, for {listed(lists)}. Small marks are seeds, and "
-        "large ones their means.",
+        "large ones their means." + add_notes(figure, [protocol_note(lists)]),
     )

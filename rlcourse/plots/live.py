@@ -8,7 +8,7 @@ import numpy as np
 from IPython.display import display
 
 from rlcourse.plots.canvas import BLUE, GREY, Picture, as_text, axes_in_words, new_figure, to_png
-from rlcourse.plots.learning import draw_seeds, label_axes, smoothing_window
+from rlcourse.plots.learning import draw_seeds, label_axes, smoothing_window, sticky_actions
 from rlcourse.run import Run
 from rlcourse.statistics import running_mean
 from rlcourse.training.loop import Callback, Training
@@ -28,12 +28,12 @@ class LivePlot:
         self.ax = axes["a"]
         self.window = smoothing_window([t[unit] for t in reference]) if reference else 10
         if reference:
-            band = f"{label}: median and range"
+            band = f"{label}: median and range" if len(reference) > 1 else label
             draw_seeds(self.ax, reference, "return", unit, self.window, GREY, band)
         (self.line,) = self.ax.plot([], [], color=BLUE, linewidth=2, label="this run")
         (self.dots,) = self.ax.plot([], [], ".", color=BLUE, ms=3, alpha=0.4, label="its episodes")
         label_axes(self.ax, unit, "return", self.window)
-        self.figure.legend(loc="outside lower center", ncols=3, fontsize=9, frameon=False)
+        self.figure.legend(loc="outside lower center", ncols=2, fontsize=9, frameon=False)
         self.next_draw = 0.0
 
     @property
@@ -72,10 +72,12 @@ class LiveCurve(LivePlot, Callback):
 
     def __init__(self, title: str, reference: Sequence[Run]) -> None:
         self.title, self.reference = title, [run.episodes for run in reference]
+        self.protocol = sticky_actions(reference[0].task) if reference else ""
 
     def on_start(self, training: Training) -> None:
         _, budget, unit = training.progress()
-        super().__init__(self.reference, "the unchanged preset", budget, unit)
+        label = f"the unchanged preset {self.protocol}".rstrip()
+        super().__init__(self.reference, label, budget, unit)
         self._draw(training)
 
     def on_step(self, training: Training) -> None:
@@ -88,5 +90,6 @@ class LiveCurve(LivePlot, Callback):
     def _draw(self, training: Training) -> None:
         episodes, (spent, budget, unit) = training.tables.episodes, training.progress()
         x, returns = (episodes[name] if len(episodes) else np.empty(0) for name in (unit, "return"))
-        status = f"{self.title}: {unit} {spent:,} of {budget:,}, {training.seconds:.0f} s"
+        title = f"{self.title} {sticky_actions(training.config.task)}".rstrip()
+        status = f"{title}: {unit} {spent:,} of {budget:,}, {training.seconds:.0f} s"
         self.draw(x, returns, status)

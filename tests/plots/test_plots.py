@@ -20,7 +20,7 @@ from rlcourse.plots import canvas, live, lookups, recurrence
 from rlcourse.plots.canvas import Explorer, new_figure, slider
 from rlcourse.plots.diagrams import DIAGRAMS
 from rlcourse.plots.saliency import q_change_when_erased
-from rlcourse.statistics import mean_interval, running_mean
+from rlcourse.statistics import running_mean
 
 
 def assert_described(figure, *labels):
@@ -257,12 +257,8 @@ def test_the_live_curve_updates_one_output_over_the_band(monkeypatch):
     assert len(curve.ax.collections) == 1
 
 
-def test_statistics():
+def test_a_running_mean_starts_with_the_values_so_far():
     assert running_mean(np.array([2.0, 4, 6, 8]), 3).tolist() == [2, 3, 4, 6]
-    assert mean_interval(np.array([5.0, 5.0])) == (5, 5, 5)
-    values = np.random.default_rng(0).normal(size=400)
-    mean, low, high = mean_interval(values)
-    assert (mean - low, high - mean) == pytest.approx((0.1, 0.1), abs=0.015)  # 1.96 / √400
 
 
 @pytest.mark.parametrize(

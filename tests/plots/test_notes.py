@@ -1,0 +1,66 @@
+"""A figure says, in its own ink, what its bands and bars are and how Atari was played."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import quick
+from matplotlib.text import Text
+
+import rlcourse as rl
+from rlcourse import claims, plots
+from rlcourse.plots import live
+from rlcourse.statistics import mean_interval
+
+
+def ink(figure):
+    return " ".join(text.get_text() for text in figure.findobj(Text))
+
+
+def test_the_bar_of_three_seeds_is_their_interval_and_one_seed_has_none():
+    runs = rl.reference("dqn-breakout")
+    figure = plots.scores({"three": runs, "one": runs[0]}).figure
+    three, one = (bar.lines[2][0].get_segments()[0] for bar in figure.axes[0].containers)
+    scores = np.array([run.evaluations["return"][-1] for run in runs])
+    assert three[:, 0] == pytest.approx(mean_interval(scores)[1:])
+    assert not len(one)
+    assert "no interval for one seed" in ink(figure)
+
+
+@pytest.mark.parametrize(
+    ("draw", "words"),
+    [
+        (lambda: plots.curves(rl.reference("dqn-breakout")), "lowest to the highest"),
+        (lambda: plots.curves(rl.reference("dqn-breakout"), panels=True), "lowest to the highest"),
+        (lambda: plots.curves(rl.reference("dqn-breakout"), each_seed=True), "median"),
+        (lambda: plots.curves(rl.reference("dqn-pong")), "end early"),
+        (lambda: plots.evaluations(rl.reference("nec-pong")[0]), "standard deviation"),
+        (lambda: claims.contest("dueling"), "lowest to the highest"),
+        (lambda: claims.contest("dueling", claims.load("dueling").shipped()), "lowest to highest"),
+        (lambda: claims.dial("dueling"), "median and range"),
+        (claims.overview, "lowest to the highest"),
+    ],
+)
+def test_every_band_says_what_it_is(draw, words):
+    assert words in ink(draw().figure)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [plots.curves, plots.scores, plots.predicted_against_true, plots.return_against_decisions],
+)
+def test_atari_scores_state_their_protocol(draw):
+    plain, sticky = rl.reference("mfec-mspacman"), rl.reference("mfec-sticky")
+    assert "without sticky actions." in ink(draw({"a": plain}).figure)
+    both = ink(draw({"a": plain, "b": sticky}).figure)
+    assert "without sticky actions for “a”" in both
+    assert "with sticky actions at 0.25 for “b”" in both
+    assert "sticky" not in ink(draw({"a": rl.reference("dqn-cartpole")}).figure)
+
+
+def test_a_live_curve_states_the_protocol_of_the_run_and_of_its_band(monkeypatch):
+    monkeypatch.setattr(live, "display", lambda *_, **__: SimpleNamespace(update=repr))
+    curve = live.LiveCurve("Pong", rl.reference("dqn-pong"))
+    quick("dqn-pong", 2, {"sticky_actions": 0.25}, callbacks=[curve])
+    assert "Pong with sticky actions at 0.25" in ink(curve.figure)
+    assert "preset without sticky actions: median and range" in ink(curve.figure)
