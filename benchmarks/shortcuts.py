@@ -4,9 +4,8 @@ python benchmarks/shortcuts.py
 """
 
 import time
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -15,19 +14,12 @@ from torch import Tensor, nn
 
 import rlcourse as rl
 from rlcourse import speed
-from rlcourse.agents import Agent, dqn
+from rlcourse.agents import base
 from rlcourse.networks import QNetwork, RecurrentQNetwork
 from rlcourse.networks.layers import Convolution
 from rlcourse.speed import direct, greedy, traced
 
 PAIRS = 5
-
-
-@contextmanager
-def always_switch(_: Agent, network: nn.Module) -> Iterator[None]:
-    network.train()
-    yield
-    network.eval()
 
 
 def whole_lstm(network: Any, features: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
@@ -48,7 +40,7 @@ PONG = "dqn-pong", {"steps": 400, "overlap": False}
 FLICKER = "drqn-pong", {"steps": 400, "max_episode_steps": 20}
 WITHOUT: dict[str, tuple[tuple[str, dict[str, Any]], Any]] = {
     "Autograd and Adam called directly": (CARTPOLE, patch.object(direct, "suits", lambda _: False)),
-    "No switch of mode": (CARTPOLE, patch.object(dqn, "training_mode", always_switch)),
+    "No switch of mode": (CARTPOLE, patch.object(base, "depends_on_mode", lambda _: True)),
     "No scaling of outputs by 1": (CARTPOLE, patch.object(QNetwork, "forward", always_scale)),
     "One reordering of channels": (PONG, patch.object(Convolution, "forward", nn.Conv2d.forward)),
     "An LSTM cell for acting": (FLICKER, patch.object(RecurrentQNetwork, "_recur", whole_lstm)),

@@ -14,6 +14,7 @@ from torch import nn
 
 from rlcourse import rules
 from rlcourse.errors import UsageError, nearest
+from rlcourse.networks.modes import depends_on_mode
 from rlcourse.settings import Fraction, Settings
 
 SMALL_NETWORK = 100_000  # weights
@@ -63,11 +64,12 @@ class Agent(ABC):
     policy_attributes: tuple[str, ...] = ()  # what a saved agent holds: all that acting needs
     training_attributes: tuple[str, ...] = ()  # what else a checkpoint holds, to go on training
     rule_names: tuple[str, ...] = ()  # the functions of rlcourse.rules that a learner may replace
+    network_names: tuple[str, ...] = ()  # the networks that act in eval mode: see `mode`
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """In those three lists, a subclass names only what it adds."""
+        """In those four lists, a subclass names only what it adds."""
         super().__init_subclass__(**options)
-        for group in "policy_attributes", "training_attributes", "rule_names":
+        for group in "policy_attributes", "training_attributes", "rule_names", "network_names":
             lists = (vars(kind).get(group, ()) for kind in reversed(cls.__mro__))
             names = (name for each in lists for name in ([each] if isinstance(each, str) else each))
             setattr(cls, group, tuple(dict.fromkeys(names)))
@@ -101,6 +103,22 @@ class Agent(ABC):
             self.rules[name] = rule
         self.own_rules = set(rules or {})
         self.setup()
+        # Switching modes is slow, so a network that is the same in both stays in train mode.
+        networks = (part for name, part in vars(self).items() if name in self.network_names)
+        modal = [network.eval() for network in networks if depends_on_mode(network)]
+        self._switched = [each for each in modal if any(w.requires_grad for w in each.parameters())]
+
+    @contextmanager
+    def mode(self, training: bool) -> Iterator[None]:
+        """Turn dropout and the like on or off for a while. Frozen networks stay in eval mode."""
+        others = [network for network in self._switched if network.training != training]
+        for network in others:
+            network.train(training)
+        try:
+            yield
+        finally:
+            for network in others:
+                network.train(not training)
 
     @property
     def is_stock(self) -> bool:
@@ -188,16 +206,6 @@ class Agent(ABC):
 
 def _state_of(part: Any) -> Any:
     return part.state_dict() if hasattr(part, "state_dict") else part
-
-
-@contextmanager
-def training_mode(agent: Agent, network: nn.Module) -> Iterator[None]:
-    """Turns on a learner's dropout or batch normalisation. The package's networks have none."""
-    if agent.own_network or agent.is_subclassed:
-        network.train()
-    yield
-    if network.training:
-        network.eval()
 
 
 def count_actions(agent: Agent) -> int:

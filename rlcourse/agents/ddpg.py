@@ -52,6 +52,7 @@ class DDPG(Agent):
     training_attributes: tuple[str, ...] = "replay", "target_actor", "actor_descent"
     training_attributes += "target_critic", "critic_descent"
     rule_names: tuple[str, ...] = "ddpg_target", "actor_loss", "soft_update"
+    network_names: tuple[str, ...] = "actor", "critic", "target_actor", "target_critic"
 
     def setup(self) -> None:
         self._refuse_misfits()
@@ -85,7 +86,10 @@ class DDPG(Agent):
     def update(self, clock: Clock) -> dict[str, float]:
         config = self.config
         self.warming_up = clock.step < config.random_steps
-        return self.learn(clock) if config.update_is_due(clock.step) else {}
+        if not config.update_is_due(clock.step):
+            return {}
+        with self.mode(training=True):
+            return self.learn(clock)
 
     def learn(self, clock: Clock) -> dict[str, float]:
         """The critic learns what actions are worth, the actor climbs it, the targets follow."""
@@ -113,10 +117,12 @@ class DDPG(Agent):
 
     @torch.no_grad()
     def move_targets(self) -> None:
-        targets = [*self.target_actor.parameters(), *self.target_critic.parameters()]
-        online = [*self.actor.parameters(), *self.critic.parameters()]
-        for target, weights in zip(targets, online, strict=True):
-            target.copy_(self.rules["soft_update"](target, weights, self.config.tau))
+        for target, online in (self.target_actor, self.actor), (self.target_critic, self.critic):
+            for old, new in zip(target.parameters(), online.parameters(), strict=True):
+                old.copy_(self.rules["soft_update"](old, new, self.config.tau))
+            if not target.training:  # in eval mode, batch normalisation reads running statistics
+                for statistic, latest in zip(target.buffers(), online.buffers(), strict=True):
+                    statistic.copy_(latest)
 
     def policy(self, observation: Any) -> np.ndarray:
         """μ(s), without noise. A batch of observations gives a row for each."""

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlcourse import rules
-from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions, training_mode
+from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
 from rlcourse.agents.configs import EpsilonConfig, NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.errors import UsageError
@@ -51,6 +51,7 @@ class DQN(Agent):
     policy_attributes = "network", "epsilon", "updates"
     training_attributes = "target_network", "replay"  # and the optimiser, in training_parts
     rule_names = "n_step_return", "td_loss", "epsilon_schedule", "transfer_weights"
+    network_names = "network", "target_network"
 
     def default_rules(self) -> dict[str, Callable]:  # adds those that depend on a switch
         switched: list[Callable] = [rules.double_target if self.config.double else rules.dqn_target]
@@ -59,7 +60,7 @@ class DQN(Agent):
 
     def setup(self) -> None:
         self.actions = count_actions(self)
-        self.network = self.build_network().to(self.device).eval()
+        self.network = self.build_network().to(self.device)
         freeze_convolutions(self.network, self.config.freeze)
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
         self.epsilon = self.epsilon_at(0)
@@ -101,12 +102,12 @@ class DQN(Agent):
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
         """One gradient step that moves Q(s,a) towards the target y."""
         self.updates += 1
-        return self.descent.minimise(self.batch_loss, batch, clock.step)
+        with self.mode(training=True):
+            return self.descent.minimise(self.batch_loss, batch, clock.step)
 
     def batch_loss(self, batch: Batch) -> dict[str, Tensor]:
         target = self.target(batch)
-        with training_mode(self, self.network):
-            q = self.network(batch.observation).gather(1, batch.action.unsqueeze(1)).view(-1)
+        q = self.network(batch.observation).gather(1, batch.action.unsqueeze(1)).view(-1)
         losses = self.rules["td_loss"](q, target, self.config.loss == "huber")
         loss = losses.sum() if self.config.reduction == "sum" else losses.mean()
         return {"loss": loss, "q": q.detach().mean()}
@@ -116,7 +117,8 @@ class DQN(Agent):
         reward, terminated, discount = batch.reward, batch.terminated, batch.discount
         next_q = self.target_network(batch.next_observation)
         if self.config.double:
-            next_q_online = self.network(batch.next_observation)
+            with self.mode(training=False):
+                next_q_online = self.network(batch.next_observation)
             return self.rules["double_target"](reward, terminated, discount, next_q, next_q_online)
         return self.rules["dqn_target"](reward, terminated, discount, next_q)
 

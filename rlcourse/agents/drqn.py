@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from rlcourse import rules
-from rlcourse.agents.base import Decision, Step, training_mode
+from rlcourse.agents.base import Decision, Step
 from rlcourse.agents.dqn import DQN, DQNConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
@@ -72,8 +72,7 @@ class DRQN(DQN):
 
     def batch_loss(self, batch: Windows) -> dict[str, Tensor]:
         """The loss of every real step of the windows. Its gradient flows back through time."""
-        with training_mode(self, self.network):
-            every_q, _ = self.network(batch.observations, self.start_state(batch))
+        every_q, _ = self.network(batch.observations, self.start_state(batch))
         q = every_q[:, :-1].gather(2, batch.action[:, :, None])[:, :, 0]
         target = self.window_target(batch, every_q)
         losses = self.rules["td_loss"](q.flatten(), target, self.config.loss == "huber")

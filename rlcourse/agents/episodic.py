@@ -207,9 +207,6 @@ class EpisodicAgent(Agent):
         extra = self.extra_columns()
         return self.dictionary_class(config.memory_size, config.key_size, index, extra)
 
-    def gains_from_gpu(self) -> bool:
-        return self.config.memory_size > 100_000 or super().gains_from_gpu()
-
     def memory_needed(self) -> dict[str, int]:
         config = self.config
         each = Dictionary.bytes_needed(config.memory_size, config.key_size, self.extra_columns())

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
-from rlcourse.agents.base import Clock, Step, training_mode
+from rlcourse.agents.base import Clock, Step
 from rlcourse.agents.configs import NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
@@ -53,10 +53,11 @@ class NEC(EpisodicAgent):
     config: NECConfig
     trusts_a_match = False
     policy_attributes = "network", "updates"
+    network_names = ("network",)
 
     def setup(self) -> None:
         super().setup()
-        self.network = self.build_network().to(self.device).eval()
+        self.network = self.build_network().to(self.device)
         if self.config.freeze_network:
             self.network.requires_grad_(False)
         self.updates = 0
@@ -87,7 +88,7 @@ class NEC(EpisodicAgent):
 
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
         """One step down the mean of (Q(s,a) − G)², for the network and the neighbours used."""
-        with training_mode(self, self.network):
+        with self.mode(training=True):
             queries = self.network(batch.observation)
         config, errors, used = self.config, [], []
         for action in batch.action.unique().tolist():
@@ -151,6 +152,9 @@ class NEC(EpisodicAgent):
     @cached_property
     def descent(self) -> Descent:
         return Descent(self.network, self.config, self.own_optimizer)
+
+    def gains_from_gpu(self) -> bool:
+        return self.config.memory_size > 100_000 or super().gains_from_gpu()
 
     def memory_needed(self) -> dict[str, int]:
         return super().memory_needed() | {"replay_size": self.config.replay_bytes(Replay, self)}

@@ -32,6 +32,7 @@ class TempoRLDDPG(DDPG):
     policy_attributes = ("skip_network",)
     training_attributes = "hold", "skip_replay", "skip_descent"
     rule_names = ("skip_transitions",)
+    network_names = ("skip_network",)
 
     def setup(self) -> None:
         super().setup()

@@ -70,4 +70,4 @@ def own_head(build: Callable, inputs: spaces.Box, action_space: spaces.Space) ->
             f"{'keys' if isinstance(action_space, spaces.Box) else 'Q-values'} "
             f"of shape {wanted}, but {outcome}."
         )
-    return head
+    return head.train()

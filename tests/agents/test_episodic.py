@@ -11,7 +11,7 @@ from helpers import Counter, checkpoint, quick, same
 import rlcourse as rl
 from rlcourse import rules
 from rlcourse.agents import Clock, Step
-from rlcourse.agents.descent import RMSpropInside
+from rlcourse.agents.optimizers import RMSpropInside
 
 BOTH = ["mfec-mspacman", "nec-cartpole"]
 HERE, THERE = np.float32([1, 0, 0]), np.float32([0, 1, 0])
