@@ -79,7 +79,7 @@ def build_on_device(
     if check_device(device) != "auto" or "cuda" not in available_devices():
         return build(pick_device(device)), ""
     if not (agent := build(torch.device("cpu"))).gains_from_gpu():
-        return agent, 'So small an agent stays on the CPU. To use the GPU, pass device="cuda".'
+        return agent, 'This agent stays on the CPU, which suits it. For a GPU, pass device="cuda".'
     chosen = pick_device(device)
     return agent if chosen.type == "cpu" else build(chosen), ""
 

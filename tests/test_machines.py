@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,10 +15,10 @@ import rlcourse as rl
 from rlcourse import doctor, machine
 from rlcourse.sweeps import gpus, jobs, local
 
+pytest_plugins = ["pretend_cuda"]
 pytestmark = pytest.mark.skipif(
     machine.available_devices() != ["cpu"], reason="its stand-ins need a machine with no GPU"
 )
-CUDA = torch.device("cuda")
 
 
 @pytest.fixture
@@ -54,12 +53,11 @@ def test_an_mps_that_cannot_train_falls_back_with_a_message(monkeypatch):
         assert quick(device="mps").agent.device.type == "cpu"
 
 
-def test_auto_keeps_a_small_agent_on_the_cpu_and_says_so(working, capsys):
-    assert quick(device="auto", progress=True).agent.device.type == "cpu"
+def test_auto_keeps_a_small_agent_on_the_cpu_and_says_so(pretend_cuda, capsys):
+    assert quick(steps=1, device="auto", progress=True).agent.device.type == "cpu"
     assert "stays on the CPU" in capsys.readouterr().out
-    large, asked = quick("dqn-pong", 1).agent, []
-    assert machine.build_on_device(lambda device: asked.append(device) or large, "auto")[1] == ""
-    assert asked[-1] == CUDA
+    large = quick(steps=1, config={"hidden": [400, 400]}, device="auto", progress=True)
+    assert large.agent.device.type == "cuda" and "stays on" not in capsys.readouterr().out
 
 
 def test_the_environment_variable_stands_in_for_auto(working, monkeypatch):
@@ -73,28 +71,18 @@ def test_the_environment_variable_stands_in_for_auto(working, monkeypatch):
         rl.train("q-cliff")
 
 
-def test_the_seed_governs_a_gpus_generator_which_is_saved_and_handed_back(monkeypatch):
-    generator = torch.Generator().manual_seed(99)
-    monkeypatch.setattr(torch.cuda, "device", nullcontext)
-    monkeypatch.setattr(torch.cuda, "manual_seed", generator.manual_seed)
-    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda device: generator.get_state())
-    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, _: generator.set_state(state))
-
-    class OnCuda(rl.agents.QLearning):  # a table only names its device
-        def setup(self):
-            super().setup()
-            self.device = CUDA
-
+def test_the_seed_governs_a_gpus_generator_which_is_saved_and_handed_back(pretend_cuda):
+    class Drawing(rl.agents.QLearning):
         def observe(self, step):
-            draws.append(torch.rand((), generator=generator).item())
+            draws.append(torch.rand((), device=self.device).item())
             super().observe(step)
 
-    draws, callers = [], generator.get_state()
-    quick("q-cliff", 6, agent=OnCuda)
-    quick("q-cliff", 3, agent=OnCuda).resume(6, progress=False)
-    quick("q-cliff", 6, agent=OnCuda, seed=1)
+    draws, callers = [], torch.cuda.get_rng_state()
+    quick("q-cliff", 6, agent=Drawing, device="cuda")
+    quick("q-cliff", 3, agent=Drawing, device="cuda").resume(6, progress=False)
+    quick("q-cliff", 6, agent=Drawing, device="cuda", seed=1)
     assert draws[:6] == draws[6:12] != draws[12:]
-    assert generator.get_state().equal(callers)
+    assert torch.cuda.get_rng_state().equal(callers)
 
 
 @pytest.mark.parametrize(

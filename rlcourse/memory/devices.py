@@ -20,7 +20,8 @@ def fits(size: int, device: torch.device) -> bool:
 
 
 def to_device(array: np.ndarray, device: torch.device | str) -> Tensor:
-    tensor = torch.from_numpy(array)
+    """Make a tensor on `device`. Networks work in float32, and Apple's GPUs refuse float64."""
+    tensor = torch.from_numpy(array.astype(np.float32) if array.dtype == np.float64 else array)
     if device in _CPU:
         return tensor
     if torch.device(device).type == "cuda":
@@ -39,7 +40,7 @@ class Mirror:
         """The rows at `slots`, now that `written` have been written in all."""
         size = len(self.rows)
         if self.copy is None:
-            self.copy = torch.zeros_like(torch.from_numpy(self.rows), device=self.device)
+            self.copy = to_device(self.rows[:1], self.device).new_zeros(self.rows.shape)
         self.copied = max(self.copied, written - size)
         while self.copied < written:
             start = self.copied % size

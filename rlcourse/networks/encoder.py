@@ -15,7 +15,8 @@ LARGEST_REAL_BOUND = 1e6  # some environments write "unbounded" as a huge number
 
 def as_batch(observation: Any, space: spaces.Space, device: torch.device) -> tuple[Tensor, bool]:
     """One observation or several as a batch on `device`, and whether it was one."""
-    batch = np.asarray(observation).copy()
+    given = np.asarray(observation)
+    batch = given.astype(np.float32) if given.dtype == np.float64 else given.copy()  # as MPS needs
     single = batch.shape == space.shape
     if not single and batch.shape[1:] != space.shape:
         raise UsageError(f"This agent's observations have shape {space.shape}, not {batch.shape}.")

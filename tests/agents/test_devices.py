@@ -1,37 +1,57 @@
-"""The GPU path. Tests with `gpu` need one; the rest hold its logic to account without."""
+"""The GPU path. Tests with `gpu` run on the real one if there is one, else on the pretend one."""
 
 import copy
-from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from helpers import checkpoint, quick, same
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from helpers import Counter, checkpoint, quick, same
+from pretend_cuda import Graph
 
 import rlcourse as rl
-from rlcourse.agents import Clock
+from rlcourse import plots
+from rlcourse.agents import ALGORITHMS, Clock
 from rlcourse.errors import DivergedError
 from rlcourse.memory import Replay
 from rlcourse.memory.devices import Mirror
+from rlcourse.plots import recurrence
 from rlcourse.speed import accelerate, graphs
 from rlcourse.training.metrics import Metrics
 
-GPUS = [
-    pytest.param(name, marks=pytest.mark.skipif(not present, reason=f"no {name} device"))
-    for name, present in (("cuda", torch.cuda.is_available()), ("mps", torch.mps.is_available()))
-]
+pytest_plugins = ["pretend_cuda"]
+pytestmark = pytest.mark.filterwarnings("error:The (update could not be recorded|GPU cannot train)")
+
 FIXED_SHAPES = [
     ("dqn-cartpole", {"max_grad_norm": 1}),
-    ("dqn-pong", {"double": True, "overlap": False, "target_every": 8}),
+    ("dqn-catch", {"double": True, "dueling": True, "target_every": 8, "optimizer": "rmsprop"}),
     ("ddpg-pendulum", {}),
     ("figar-pendulum", {}),
     ("temporl-ddpg-pendulum", {}),
 ]
 RECURRENT, NEC = ("drqn-catch", {"batch_size": 2}), ("nec-cartpole", {})
-NO_GRADIENTS = [("mfec-mspacman", {"env": "CartPole-v1"}), ("q-cliff", {}), ("temporl-q-cliff", {})]
+# A preset for each algorithm, and what makes it small.
+SMALL = {"hidden": [8], "update_every": 4}
+WITH_TABLES = {"q": "q-cliff", "temporl-q": "temporl-q-cliff"}
+WITH_TENSORS = {
+    "dqn": ("dqn-cartpole", SMALL),
+    "drqn": ("drqn-tmaze", SMALL | {"batch_size": 2, "lstm_size": 4}),
+    "mfec": ("mfec-mspacman", {"memory_size": 15, "keep_frames": True}),
+    "nec": ("nec-cartpole", SMALL | {"memory_size": 15}),
+    "ddpg": ("ddpg-pendulum", SMALL),
+    "figar": ("figar-pendulum", SMALL),
+    "temporl-ddpg": ("temporl-ddpg-pendulum", SMALL),
+}
+OBSERVATIONS = {"vectors": spaces.Box(-1, 1, (3,)), "images": spaces.Box(0, 255, (6, 6), np.uint8)}
+
+
+def small_task(algorithm, observations, dtype=np.float32):
+    """The preset, config and environment of a few quick updates."""
+    if algorithm in WITH_TABLES:
+        return WITH_TABLES[algorithm], {}, lambda: Counter(5, observations=spaces.Discrete(4))
+    preset, config = WITH_TENSORS[algorithm]
+    actions = spaces.Box(-1, 1, (2,), dtype) if "pendulum" in preset else None
+    return preset, config, lambda: Counter(5, True, observations, actions)
 
 
 def networks(agent):
@@ -50,11 +70,10 @@ def on_device(run, device, **changes):
     return twin
 
 
-@pytest.mark.parametrize("gpu", GPUS)
 @pytest.mark.parametrize(("preset", "config"), [*FIXED_SHAPES, RECURRENT, NEC])
 def test_gpu_and_cpu_agree_on_loss_and_gradients(preset, config, gpu, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    run = quick(preset, config=config)
+    run = quick(preset, 30, config)
     agents = [on_device(run, device) for device in ("cpu", gpu)]
     losses = [float(agent.update(Clock(61))["loss"]) for agent in agents]
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
@@ -72,21 +91,114 @@ def test_gpu_and_cpu_agree_on_loss_and_gradients(preset, config, gpu, monkeypatc
     assert (here - there).norm() < 1e-2 * here.norm()
 
 
-@pytest.mark.parametrize("gpu", GPUS)
-@pytest.mark.parametrize(("preset", "config"), [*FIXED_SHAPES, RECURRENT, NEC, *NO_GRADIENTS])
-def test_a_gpu_run_opens_and_goes_on_with_a_cpu(preset, config, gpu):
-    run = quick(preset, config=config, device=gpu)
-    on_cpu, observation = rl.load(run.folder, device="cpu"), run.play(steps=1).observations[0]
-    assert np.allclose(run.agent.value(observation), on_cpu.agent.value(observation), atol=1e-2)
-    assert on_cpu.resume(80, progress=False).step == 80
-    assert rl.load(run.folder, device=gpu).resume(120, progress=False).step == 120
+@pytest.mark.parametrize(
+    ("algorithm", "sees"),
+    [(a, sees) for a in ALGORITHMS for sees in (["states"] if a in WITH_TABLES else OBSERVATIONS)],
+)
+def test_every_agent_trains_evaluates_and_moves_between_devices(algorithm, sees, gpu):
+    preset, config, env = small_task(algorithm, OBSERVATIONS.get(sees))
+    evaluating = {"eval_episodes": 1, "eval_every": 20, "eval_value_error": False}
+    run = quick(preset, 28, config | evaluating, env=env, device=gpu)
+    assert run.agent.device.type == gpu and len(run.evaluations) > 1
+    assert getattr(run.agent, "updates", 3) == 3
+    assert all(w.device.type == gpu for n in networks(run.agent) for w in n.parameters())
+    observation = run.play().observations[0]
+    for device, steps in ("cpu", 32), (gpu, 36):
+        loaded = rl.load(run.folder, env=env, device=device)
+        assert loaded.agent.device.type == device
+        value = pytest.approx(run.agent.value(observation), abs=1e-2)
+        assert loaded.agent.value(observation) == value
+        assert loaded.evaluate(episodes=1).returns.tolist() == [5]
+        run = loaded.resume(steps, progress=False)
+        assert (run.step, run.agent.device.type) == (steps, device)
 
 
-@pytest.mark.parametrize("gpu", GPUS[:1])
+def test_drqn_learns_from_atari_frames_on_the_gpu_that_auto_chooses(gpu):
+    config = {"batch_size": 1, "max_episode_steps": 12}
+    agent = quick("drqn-pong", 24, config, device="auto" if gpu == "cuda" else gpu).agent
+    assert agent.device.type == gpu and agent.updates
+
+
+@pytest.mark.parametrize("algorithm", ["dqn", "drqn"])
+def test_weights_transfer_from_either_device_to_the_other(algorithm, gpu):
+    preset, config, env = small_task(algorithm, OBSERVATIONS["images"])
+    runs = [quick(preset, 24, config, env=env, device=gpu)]
+    for device in "cpu", gpu:
+        init = rl.Transfer(runs[-1], freeze=1)
+        runs.append(quick(preset, 24, config, env=env, device=device, init=init))
+    first, *others = (run.agent.network.trunk[0].weight.cpu() for run in runs)
+    assert all(map(first.equal, others)) and runs[-1].agent.updates
+
+
+FIGURES = {
+    "dqn-cartpole": lambda run: plots.q_landscape(run.agent),
+    "dqn-catch": lambda run: plots.layer_changes(run.agent, run.play(steps=3)),
+    "double-casino": plots.casino_values,
+    "dueling-lanes": lambda run: plots.lane_values({"a": run}),
+    "dqn-ringroad": lambda run: plots.ring_road_values({"a": run}),
+    "dqn-baird": lambda run: plots.baird_values({"a": run}),
+    "dqn-signs": lambda run: plots.sign_features({"a": run}),
+    "drqn-tmaze": plots.cue_memory,
+    "drqn-catch": plots.memory_explorer,
+    "nec-cartpole": plots.key_map,
+    "nec-noisyline": plots.key_weights,
+    "ddpg-pendulum": plots.critic_explorer,
+    "figar-pendulum": lambda run: plots.pendulum_maps(run.agent),
+    "figar-runway": lambda run: plots.runway_decisions({"a": run}),
+    "temporl-ddpg-pendulum": lambda run: plots.hold_explorer(run.play(steps=3)),
+}
+
+
+@pytest.mark.parametrize("preset", FIGURES)
+def test_a_figure_can_ask_an_agent_on_the_gpu(preset, gpu, monkeypatch):
+    monkeypatch.setattr(recurrence, "FITTED_GAMES", 1)
+    config = {"snapshot_every": 20} | ({"target_every": 20} if "casino" in preset else {})
+    steps = 60 if preset.startswith("nec") else 40
+    assert FIGURES[preset](quick(preset, steps, config, device=gpu)).description
+
+
+def test_the_explorers_of_pixels_can_ask_an_agent_on_the_gpu(gpu):
+    pong = rl.pretrained("dqn-pong", device=gpu).play(steps=3)
+    preset, config, env = small_task("nec", OBSERVATIONS["images"])
+    run = quick(preset, 20, config | {"keep_frames": True}, env=env, device=gpu)
+    for figure in (
+        plots.q_explorer(pong),
+        plots.streams(pong),
+        plots.lookup_explorer(run.play()),
+    ):
+        assert figure.description
+
+
+@pytest.mark.parametrize("algorithm", WITH_TENSORS)
+def test_float64_never_reaches_the_device_as_mps_would_refuse_it(algorithm, pretend_cuda):
+    pretend_cuda.has_float64 = False
+    preset, config, env = small_task(algorithm, spaces.Box(-1, 1, (3,), float), float)
+    agent = quick(preset, 24, config, env=env, device="cuda").agent
+    assert np.isfinite(agent.value([0.1, 0.2, 0.3]))
+
+
+def test_auto_keeps_mfec_off_the_gpu(pretend_cuda):
+    def device(preset, **config):
+        config = {"memory_size": 200_000, **config}
+        return quick(preset, 12, config, env=Counter, device="auto").agent.device.type
+
+    assert device("mfec-mspacman") == "cpu"
+    assert pretend_cuda.uploads == pretend_cuda.reads == 0
+    assert device("nec-cartpole") == "cuda"
+
+
+@pytest.mark.parametrize(("preset", "config"), [*FIXED_SHAPES, RECURRENT])
+def test_an_update_never_waits_for_the_gpu(preset, config, pretend_cuda):
+    agent = on_device(quick(preset, 30, config), "cuda", cuda_graph=False)
+    pretend_cuda.reads = 0
+    assert agent.update(Clock(61))["loss"].is_cuda
+    assert pretend_cuda.reads == 0
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a real CUDA GPU")
 @pytest.mark.parametrize("optimizer", ["adam", "rmsprop"])
 @pytest.mark.parametrize(("preset", "config"), FIXED_SHAPES)
-@pytest.mark.filterwarnings("error:The update could not be recorded")
-def test_a_gpu_graph_learns_as_eager_updates_do_and_never_waits(preset, config, optimizer, gpu):
+def test_a_real_graph_learns_as_eager_updates_do_and_never_waits(preset, config, optimizer, gpu):
     run = quick(preset, config=config | {"optimizer": optimizer, "lr_decay_steps": 80})
     agents = [on_device(run, gpu, cuda_graph=on) for on in (False, True)]
     eager, graph = ([float(a.update(Clock(t))["loss"]) for t in range(61, 69)] for a in agents)
@@ -98,97 +210,27 @@ def test_a_gpu_graph_learns_as_eager_updates_do_and_never_waits(preset, config, 
         torch.cuda.set_sync_debug_mode("default")
 
 
-@pytest.mark.parametrize(("preset", "config"), [*FIXED_SHAPES, RECURRENT])
-def test_an_update_neither_mixes_devices_nor_reads_a_number_back(preset, config):
-    # Meta tensors have no data: they refuse to be read, and to mix with CPU tensors.
-    agent = quick(preset, config=config | {"update_every": 1, "optimizer": "rmsprop"}).agent
-    agent.device = torch.device("meta")
-    for name, part in [*vars(agent).items()]:
-        if isinstance(part, torch.nn.Module):
-            part.to("meta")
-        elif name.endswith("replay"):
-            getattr(part, "ring", part).device = "meta"
-        elif name.endswith("descent"):
-            del vars(agent)[name]
-    assert agent.update(Clock(61))["loss"].is_meta
-
-
-class Tape(TorchDispatchMode):
-    """Does on a CPU what a CUDA graph does: the same operations on the same memory, no Python."""
-
-    replays = 0
-
-    def __init__(self):
-        super().__init__()
-        self.operations, self.before = [], []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        kwargs, schema = kwargs or {}, operation._schema
-        if operation is torch.ops.aten._local_scalar_dense.default:
-            raise RuntimeError("operation not permitted when stream is capturing")
-        for argument, value in zip(schema.arguments, args, strict=False):
-            if argument.alias_info and argument.alias_info.is_write:
-                self.before += [(tensor, tensor.clone()) for tensor in tree_leaves(value)]
-        result = operation(*args, **kwargs)
-        if operation.namespace == "aten" and not operation.is_view:
-            self.operations.append((operation, args, kwargs, result))
-        return result
-
-    @torch.no_grad()
-    def undo(self):
-        for tensor, old in reversed(self.before):
-            tensor.data.copy_(old)
-
-    @torch.no_grad()
-    def replay(self):
-        Tape.replays += 1
-        for operation, args, kwargs, result in self.operations:
-            fresh = tree_leaves(operation(*args, **kwargs))
-            for old, new in zip(tree_leaves(result), fresh, strict=True):
-                if isinstance(old, torch.Tensor) and old is not new:
-                    old.data.copy_(new)
-
-
-@pytest.fixture
-def taped(monkeypatch):
-    class Stream:
-        def __init__(self, *_):
-            self.wait_stream = lambda _: None
-
-    @contextmanager
-    def graph(tape, stream):
-        try:
-            with tape:
-                yield
-        finally:
-            tape.undo()
-
-    fakes = {"Stream": Stream, "current_stream": Stream, "stream": nullcontext, "graph": graph}
-    for name, fake in (fakes | {"CUDAGraph": Tape}).items():
-        monkeypatch.setattr(torch.cuda, name, fake)
-    monkeypatch.setattr(graphs, "has_graphs", lambda device: True)
-    monkeypatch.setattr(Tape, "replays", 0)
-
-
 @pytest.mark.parametrize(("preset", "config"), FIXED_SHAPES)
-@pytest.mark.filterwarnings("error:The update could not be recorded")
-def test_a_replayed_recording_learns_as_eager_updates_do(preset, config, taped):
-    config = config | {"lr_decay_steps": 60, "log_every": 70}
-    eager = quick(preset, 70, config | {"cuda_graph": False})
-    assert not Tape.replays
-    replayed = quick(preset, 45, config).resume(70, progress=False)
-    assert Tape.replays > 5
+def test_a_replayed_recording_learns_as_eager_updates_do(preset, config, pretend_cuda):
+    config = config | {"lr_decay_steps": 60, "log_every": 64, "update_every": 4}
+    eager = quick(preset, 64, config)
+    assert not Graph.replays
+    replayed = quick(preset, 35, config, device="cuda").resume(64, progress=False)
+    assert Graph.replays > graphs.CHECKED + 1
     for ours, theirs in zip(networks(replayed.agent), networks(eager.agent), strict=True):
-        torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=2e-4, rtol=1e-3)
+        weights = ours.cpu().state_dict(), theirs.state_dict()
+        torch.testing.assert_close(*weights, atol=2e-4, rtol=1e-3)
     assert replayed.metrics["loss"] == pytest.approx(eager.metrics["loss"], rel=1e-3)
 
 
-def test_a_learners_code_is_never_recorded_and_a_failed_recording_falls_back(taped, monkeypatch):
-    own = quick(rules={"dqn_target": rl.rules.dqn_target})
-    monkeypatch.setattr(rl.rules.values, "check_shapes", lambda **shapes: torch.ones(()).item())
+def test_a_learners_code_is_never_recorded_and_a_failed_recording_falls_back(
+    pretend_cuda, monkeypatch
+):
+    own = quick(rules={"dqn_target": rl.rules.dqn_target}, device="cuda")
+    monkeypatch.setattr(rl.rules.values, "check_shapes", lambda **_: torch.ones(()).cuda().item())
     with pytest.warns(UserWarning, match="could not be recorded"):
-        fallen_back = quick()
-    assert not Tape.replays
+        fallen_back = quick(device="cuda")
+    assert not Graph.replays
     torch.testing.assert_close(*(run.agent.network.state_dict() for run in (own, fallen_back)))
 
 
@@ -221,42 +263,43 @@ def test_a_waiting_loss_that_is_not_finite_is_found_with_its_step():
 @pytest.mark.parametrize(
     ("preset", "rule"),
     [
-        ("dqn-pong", "n_step_return"),
+        ("dqn-catch", "n_step_return"),
         ("temporl-ddpg-pendulum", "skip_transitions"),
         ("dqn-cartpole", "epsilon_schedule"),
         ("ddpg-pendulum", "soft_update"),
     ],
 )
-def test_a_learners_rule_outside_the_update_keeps_the_graph_and_still_runs(preset, rule, taped):
+def test_a_learners_rule_outside_the_update_keeps_the_graph_and_still_runs(
+    preset, rule, pretend_cuda
+):
     def mine(*arguments):
-        replays_so_far.append(Tape.replays)
+        replays_so_far.append(Graph.replays)
         return getattr(rl.rules, rule)(*arguments)
 
     replays_so_far = []
-    quick(preset, rules={rule: mine})
+    quick(preset, config={"update_every": 4}, rules={rule: mine}, device="cuda")
     assert replays_so_far[-1] > graphs.CHECKED
 
 
 @pytest.mark.parametrize("lost", ["the optimiser's step", "the new batch"])
-def test_a_graph_that_replays_wrongly_is_dropped_without_harm(lost, taped, monkeypatch):
+def test_a_graph_that_replays_wrongly_is_dropped_without_harm(lost, pretend_cuda, monkeypatch):
     replay = graphs.Captured._replay
 
     def faulty(captured, batch):
         if lost == "the new batch":
             return replay(captured, captured.batch)
-        tape = captured.graph
-        tape.operations = [each for each in tape.operations if "adam" not in str(each[0])]
+        graph = captured.graph
+        graph.operations = [each for each in graph.operations if "adam" not in str(each[0])]
         return replay(captured, batch)
 
-    eager = quick(config={"cuda_graph": False})
+    eager = quick(config={"cuda_graph": False}, device="cuda")
     monkeypatch.setattr(graphs.Captured, "_replay", faulty)
     with pytest.warns(UserWarning, match="another result"):
-        checked = quick()
-    assert Tape.replays == (2 if lost == "the new batch" else 1)
+        checked = quick(device="cuda")
+    assert Graph.replays == (2 if lost == "the new batch" else 1)
     torch.testing.assert_close(*(run.agent.network.state_dict() for run in (eager, checked)))
 
 
-@pytest.mark.parametrize("gpu", GPUS)
 def test_dropout_on_a_gpu_follows_the_seed_through_a_resume(gpu):
     def network(observations, actions):
         layers = torch.nn.Linear(4, 64), torch.nn.Dropout(), torch.nn.Linear(64, 2)
