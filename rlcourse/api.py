@@ -1,6 +1,7 @@
 """`train`, `load`, `pretrained` and `reference`: the ways to get a run."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ import torch
 
 from rlcourse import notebook, presets
 from rlcourse.agents import Agent
+from rlcourse.envs.names import OWN_TASK
 from rlcourse.errors import UsageError, nearest
 from rlcourse.frontends import Frontend, NotebookFrontend
 from rlcourse.run import Run, as_source, start_run
 from rlcourse.settings import whole_number
 from rlcourse.storage.folder import Folder
+from rlcourse.storage.places import check_keep, new_folder
 from rlcourse.training.arguments import make_plan, merge_changes
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
@@ -22,7 +25,6 @@ from rlcourse.training.parts import Parts, Plan
 _PACKAGE = Path(__file__).parent
 # A wheel has the assets inside the package, and a clone has them beside it.
 ASSETS = (_PACKAGE if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent) / "assets"
-OWN_TASK = "your own task"
 
 
 @dataclass(frozen=True)
@@ -65,15 +67,17 @@ def train(
     callbacks: Sequence[Callback] = (),
     progress: bool = True,
     init: Transfer | None = None,
+    keep: bool = True,
 ) -> Run:
     """Train a preset, or a TOML file of settings, and return the run.
 
     Args:
         env: An environment's id, `module:id` to import a module that registers it, or a function
-            that builds an environment.
+            that builds an environment. An id means what it is registered as, and the settings
+            that the preset has for its own environment, such as flicker, do not follow it.
         steps, episodes: The budget, in place of the preset's.
-        out: A new folder for the run. Without it, the run lasts until `run.save(folder)` or exit;
-            if you stop it or it diverges, it is kept in runs/.
+        out: A new folder for the run. By default it is the next free runs/PRESET-N.
+        keep: If False, the run is in a temporary folder, which is deleted when Python exits.
         config: Settings that replace the preset's. `rlcourse presets NAME` explains each.
         rules: Your versions of functions in `rlcourse.rules`, by name.
         network: A function of (observation_space, action_space) that returns a torch module.
@@ -99,9 +103,11 @@ def train(
     frontend = _frontend()
     if rules is not None or network or optimizer or agent:
         frontend.say_whose_code(f"Training with {plan.parts.whose_code()}.", progress)
-    return start_run(
-        plan, out=out, device=device, frontend=frontend, callbacks=callbacks, progress=progress
-    )
+    check_keep(out, keep)
+    with new_folder(plan.preset, keep) if out is None else nullcontext(out) as folder:
+        return start_run(
+            plan, folder, device=device, frontend=frontend, callbacks=callbacks, progress=progress
+        )
 
 
 def prepare(

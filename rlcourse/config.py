@@ -19,7 +19,8 @@ from pydantic.fields import FieldInfo
 
 from rlcourse.agents import ALGORITHMS
 from rlcourse.agents.base import AgentConfig
-from rlcourse.envs import TaskConfig
+from rlcourse.envs.config import TaskConfig, keys_reset_by
+from rlcourse.envs.names import resolve_id
 from rlcourse.errors import UsageError, nearest
 from rlcourse.settings import Settings, standard_key
 
@@ -150,6 +151,9 @@ class Config(Mapping[str, Any]):
                 values |= {"steps": 0, "episodes": 0}  # a new budget replaces the old one
             if layer.keys() & {"steps", "episodes", "env"}:
                 values.pop("solved_return", None)
+            if "env" in layer and "env" in values:
+                reset = keys_reset_by(layer["env"], values["env"])
+                values = {key: value for key, value in values.items() if key not in reset}
             values |= layer
         if "algorithm" not in values:
             raise UsageError(
@@ -177,6 +181,10 @@ class Config(Mapping[str, Any]):
 
     def replace(self, changes: Mapping[str, Any]) -> Self:
         return self.build(self, changes, agent_keys=type(self.agent))
+
+    def with_standard_id(self) -> Self:
+        """The same settings, with `env` spelled as Gymnasium's id. An unknown name is refused."""
+        return self.build({**self, "env": resolve_id(self.task.env)}, agent_keys=type(self.agent))
 
     @cached_property
     def _flat(self) -> dict[str, Any]:

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from rlcourse import notebook
 from rlcourse.stopping import Stopped
+from rlcourse.storage.places import as_typed, is_temporary
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Plan
 from rlcourse.training.reporting import ProgressBar
@@ -26,6 +26,8 @@ class Frontend:
 
     def interrupted(self, run: Any) -> None:
         """Ctrl-C must end the whole program, and not just this run of several."""
+        if is_temporary(run.folder):
+            raise Stopped(f"Stopped at step {run.step:,}. With keep=False, the run is not kept.")
         raise Stopped(
             f'Stopped and saved at step {run.step:,}. To go on: rlcourse resume "{run.folder}"'
         )
@@ -47,10 +49,12 @@ class NotebookFrontend(Frontend):
         while caller.f_back and caller.f_globals.get("__name__") in CALLS_INWARD:
             caller = caller.f_back
         notebook.finish_assignment(caller, run)
-        folder, name = run.folder, notebook.name_of(run)
-        folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+        name = notebook.name_of(run)
+        if is_temporary(run.folder):
+            way = f"To go on: {name}.resume()" if name else "To start afresh, run this cell again."
+            raise Stopped(f"Stopped at step {run.step:,}. With keep=False, it is not kept.\n{way}")
         own = {role: notebook.name_of(part) for role, part in vars(run._parts).items() if part}
-        arguments = [repr(folder.as_posix()), *(f"{role}={part}" for role, part in own.items())]
+        arguments = [repr(as_typed(run.folder)), *(f"{role}={part}" for role, part in own.items())]
         load = f"{name or 'run'} = rl.load({', '.join(arguments)}).resume()"
         lines = [f"Stopped and saved at step {run.step:,}, in {run.folder}"]
         lines += [f"To go on: {name}.resume()"] if name else []

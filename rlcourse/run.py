@@ -1,7 +1,6 @@
 """A run, finished or stopped: its curves, its agent, and the ways to go on with it."""
 
 import copy
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,10 +16,10 @@ from rlcourse.agents import Agent
 from rlcourse.config import NEWER_KEYS, Config
 from rlcourse.envs.checking import raised_by_env
 from rlcourse.envs.config import describe_task
-from rlcourse.envs.names import import_named
+from rlcourse.envs.names import OWN_TASK, import_named
 from rlcourse.envs.normalisers import Normalisers, Statistics
 from rlcourse.envs.readers import EnvError
-from rlcourse.errors import DivergedError, UsageError, warn
+from rlcourse.errors import UsageError, warn
 from rlcourse.frontends import Frontend
 from rlcourse.machine import build_on_device, check_device, torch_settings
 from rlcourse.playing import evaluation
@@ -29,8 +28,8 @@ from rlcourse.playing.screens import screens
 from rlcourse.settings import whole_number
 from rlcourse.stopping import StopButton, Stopped, stopping_at_once
 from rlcourse.storage.copying import copy_run
-from rlcourse.storage.folder import Folder, Record, build_space, unused_folder
-from rlcourse.storage.scratch import Scratch, scratch_around
+from rlcourse.storage.folder import Folder, Record, build_space
+from rlcourse.storage.places import describe_if_large, is_temporary
 from rlcourse.storage.state import explaining_misfit, load_state
 from rlcourse.storage.table import Tables
 from rlcourse.training.arguments import merge_changes
@@ -40,7 +39,6 @@ from rlcourse.training.session import FinishedError, run_session
 from rlcourse.training.transfer import TransferSource
 
 UNCHANGED = "Stopped. Playing changes nothing, so the run is as it was."
-LONG_RUN = 120  # seconds
 
 
 class Run:
@@ -60,8 +58,6 @@ class Run:
         self._folder, self._parts, self._frontend = folder, parts, frontend
         check_device(device)  # refuses a wrong one now
         self._device, self._weights = device, weights or folder.agent
-        self._scratch = scratch_around(folder.path)
-        self._copies: list[Folder] = []  # of a temporary run, since it last trained
         self._statistics: Statistics = {}  # known once the agent is
         self._callbacks: Sequence[Callback] = ()
         self.interrupted = False
@@ -137,6 +133,7 @@ class Run:
         """Play 10 games, or as many `episodes` or `steps` as asked, with `eval_epsilon`.
 
         `env` and `config` change this call's environment: `config={"sticky_actions": 0.25}`.
+        An id means what it is registered as, even if it is the run's own.
         """
         if episodes is not None and steps is not None:
             raise UsageError("Evaluate for a number of episodes or of steps, not both.")
@@ -182,8 +179,12 @@ class Run:
         `solved_return` is given again. Without `callbacks`, the run keeps those that it had,
         unless a callback ended it.
         """
-        self._move_to_a_copy()
         config = self._open()._checked_config()
+        if self._folder.never_began():
+            raise UsageError(
+                f"{self.folder} holds a run that ended before its first step, so there is nothing "
+                "to resume. Train it again; the same folder can be used."
+            )
         if not self._folder.checkpoint.exists():
             raise UsageError(
                 f"{self._folder.checkpoint} is missing, so this run can be evaluated but not "
@@ -228,24 +229,14 @@ class Run:
         return earlier | {self.step: self}
 
     def save(self, out: str | Path) -> Path:
-        """Copy the run to a new folder. One that was trained without `out` resumes in that copy.
+        """Copy the run to a new folder. The run itself stays, and resumes, where it is.
 
         A `best` agent or a `snapshot` is saved as the run was at its step, without a checkpoint.
         """
         target, is_latest = Folder(out), self._weights == self._folder.agent
         if not (is_latest and target.path == self.folder):
             copy_run(self._folder, target, self._weights)
-        if self._scratch and is_latest and not scratch_around(target.path):
-            self._copies.append(target)
         return target.path
-
-    def _move_to_a_copy(self) -> None:
-        """Not when it is saved, since a copy may be zipped, moved or trained on by itself."""
-        for kept in self._copies:
-            if kept.checkpoint.exists() and kept.latest_step() == self.step:
-                self._folder, self._weights, self._scratch = kept, kept.agent, None
-                break
-        self._copies = []
 
     def __repr__(self) -> str:
         task = describe_task(self.config)
@@ -256,7 +247,7 @@ class Run:
     ) -> Self:
         for stale in ("agent", "step"):
             vars(self).pop(stale, None)
-        self._weights, started = self._folder.agent, time.monotonic()
+        self._weights = self._folder.agent
         extra = [*callbacks, *([self._frontend.progress(plan)] if progress else [])]
         session = partial(run_session, device=self._device, progress=progress, resuming=resuming)
         with StopButton() as button:
@@ -268,7 +259,8 @@ class Run:
             except FinishedError:
                 raise
             except Exception as error:
-                self._outlast(error, plan.preset)
+                if self._folder.latest_step() and not is_temporary(self.folder):
+                    error.add_note(f"The run is kept, up to its last checkpoint, in {self.folder}")
                 raise
             except KeyboardInterrupt:  # a second press: the last checkpoint stands
                 if not self._folder.checkpoint.exists():
@@ -276,15 +268,13 @@ class Run:
                 self.interrupted, ended_by_callback = True, False
             self._callbacks = [] if ended_by_callback else [*filter(_can_restart, callbacks)]
             with button.saving():
-                if self.interrupted:
-                    self._leave_temporary_folder(plan.preset)
                 self._open()
                 if self.interrupted:
                     self._frontend.interrupted(self)
         if progress and ended_by_callback:
             self._say_if_solved(plan.config.loop.solved_return)
-        if progress and self._scratch and time.monotonic() - started > LONG_RUN:
-            print("This run lies in a temporary folder. To keep it: run.save(folder).")
+        if large := describe_if_large(self.folder):
+            print(large)
         return self
 
     def _say_if_solved(self, bar: float | str) -> None:
@@ -294,29 +284,6 @@ class Run:
                 f"Solved at step {self.step:,}: all {last['games']:g} evaluation games scored "
                 f"{bar:g} or more, with a mean of {last['return']:.1f}."
             )
-
-    def _outlast(self, error: Exception, name: str) -> None:
-        """A failure ends a program, and would take a temporary folder with it."""
-        if not (self._scratch and self._folder.checkpoint.exists()):
-            return
-        if isinstance(error, DivergedError) or self._folder.latest_step():
-            self._leave_temporary_folder(name)
-            if isinstance(error, UsageError):  # which a notebook shows without its notes
-                error.args = (f"{error} The run is kept in {self.folder}",)
-            else:
-                error.add_note(f"The run is kept, up to its last checkpoint, in {self.folder}")
-
-    def _leave_temporary_folder(self, name: str) -> None:
-        """So that the run outlasts the kernel or the program."""
-        if scratch := self._scratch:
-            try:
-                kept = Folder(self.save(unused_folder(name)))
-            except UsageError:  # then it stays where it is
-                scratch.keep()
-            else:
-                self._folder, self._weights, self._scratch = kept, kept.agent, None
-                self._copies = []
-                self._open()
 
     def _checked_config(self) -> Config:
         """The config, once it is certain that the same parts are here as in training."""
@@ -341,10 +308,16 @@ class Run:
     ) -> tuple[Agent, gym.Env, Config]:
         """The agent, with the environment and config that an evaluation asked for."""
         agent, trained = self.agent, self._checked_config()
-        changes = merge_changes(changes, env=env if isinstance(env, str) else None)
-        config = trained.replace(changes)
-        if config.task.env != trained.task.env:
-            config = config.replace({"env": envs.resolve_id(import_named(config.task.env))})
+        own_env = None if isinstance(env, str) else env
+        if own_env:  # a run that a function trained keeps the settings that it was given
+            env = None if self._parts.env else OWN_TASK
+        changes = merge_changes(changes, env=env)
+        if names_id := not own_env and changes.get("env", OWN_TASK) != OWN_TASK:
+            changes["env"] = import_named(str(changes["env"]))
+        view = {key: getattr(trained.task, key) for key in ("crop", "image_layout")}
+        config = trained.replace((view if "env" in changes else {}) | changes)  # as the agent sees
+        if names_id:
+            config = config.with_standard_id()
         config.task.refuse_idle_keys(changes)
         allowed = {*type(config.task).model_fields, "eval_epsilon", "eval_episode_cap", "threads"}
         allowed.add("solved_return")  # goes with the environment
@@ -356,9 +329,8 @@ class Run:
         if config.agent != trained.agent:
             agent = copy.copy(agent)
             agent.config = config.agent
-        if env is None or isinstance(env, str):
-            env = self._parts.env if config.task.env == trained.task.env else None
-        task = replace(self._parts, env=env).build_env(config, self._record)
+        own_env = None if names_id else own_env or self._parts.env
+        task = replace(self._parts, env=own_env).build_env(config, self._record)
         self._record.check_fits(task)
         Normalisers(task).freeze_at(self._statistics)
         return agent, task, config
@@ -372,18 +344,17 @@ def _can_restart(callback: Callback) -> bool:
 
 def start_run(
     plan: Plan,
+    out: str | Path,
     *,
-    out: str | Path | None,
     device: str | torch.device,
     callbacks: Sequence[Callback],
     progress: bool,
     frontend: Frontend | None = None,
 ) -> Run:
-    scratch = Scratch() if out is None else None
-    folder = Folder(scratch.path if scratch else out or ".")
+    folder = Folder(out)
     run = Run(folder, plan.parts, device, frontend or Frontend())
-    del scratch  # the run holds it, and a traceback would keep it after the run has moved
-    folder.check_unused()
+    if not folder.never_began():
+        folder.check_unused()
     try:
         return run._train(plan, callbacks, progress, resuming=None)
     except Exception as error:

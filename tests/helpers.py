@@ -18,7 +18,7 @@ def quick(preset="dqn-cartpole", steps=60, config=None, **options):
     small |= {"random_steps": 20} if "tau" in keys else {}
     quiet = {"eval_episodes": 0, "eval_every_episodes": 0, "eval_every": 0, "eval_steps": 0}
     quiet["eval_value_error"] = False
-    options = {"progress": False, "device": "cpu", **options}
+    options = {"progress": False, "device": "cpu", "keep": "out" in options, **options}
     return rl.train(preset, steps=steps, config={**small, **quiet, **(config or {})}, **options)
 
 

@@ -30,7 +30,6 @@ from rlcourse.envs.names import import_registering
 from rlcourse.errors import UsageError, warn
 from rlcourse.run import Run
 from rlcourse.settings import standard_key
-from rlcourse.storage.folder import unused_folder
 
 
 def _report(training: Callable[[], Run]) -> None:
@@ -64,7 +63,6 @@ def train(
     if init is None and (freeze or keep_head):
         raise UsageError("--freeze and --keep-head act on a source. Name it with --init RUN.")
     start = None if init is None else api.Transfer(init, freeze, new_head=not keep_head)
-    out = out or unused_folder(Path(preset).stem)
     budget, config = {"steps": steps, "episodes": episodes}, parse_settings(settings)
     _report(
         lambda: api.train(
@@ -125,7 +123,12 @@ def evaluate(
 def sweep(
     names: Annotated[list[str], Argument(metavar="PRESET_OR_FILE...")],
     seeds: Annotated[str, Option(help="Numbers and ranges, such as 0-9 or 1,4,7.")],
-    out: Annotated[Path, Option(help="The sweep's folder. A rerun skips what has finished.")],
+    out: Annotated[
+        Path | None,
+        Option(
+            help="A folder, in which a rerun skips what has finished; by default, one in runs/."
+        ),
+    ] = None,
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B", help="Try each of these values; repeatable.")
     ] = None,
@@ -155,7 +158,6 @@ def sweep(
         sweeps.sweep(
             arms, parse_seeds(seeds), out, workers=workers, scheduler=scheduler, device=device
         )
-    print(f"Saved in {out}")
 
 
 def show_presets(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
 
+from rlcourse.envs.names import registered_settings, standard_id
 from rlcourse.errors import UsageError
 from rlcourse.settings import Fraction, Settings, standard_key
 
@@ -13,11 +15,35 @@ ATARI_KEYS = frozenset(
     | {"reward_pause"}
 )
 
+# An id's registration decides these, so naming an id resets them.
+REGISTERED_KEYS = frozenset({"env_options", "max_episode_steps", "frame_skip", "sticky_actions"})
+# These are chosen for one environment, so naming another resets them too.
+ENV_KEYS = REGISTERED_KEYS | {"flicker", "crop", "image_layout", "reward_pause"}
+
+
+def keys_reset_by(env: Any, before: Any) -> frozenset[str]:
+    """The settings that lose their earlier values when `env` is named in place of `before`."""
+    is_same = env == before or standard_id(str(env)) == standard_id(str(before))
+    return REGISTERED_KEYS if is_same else ENV_KEYS
+
+
+def _with_lists(value: Any, depth: int = 0) -> Any:
+    """Turn tuples and numpy's types into what run.json will hold, so that a resumed run agrees."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict) and depth < 100:  # pydantic refuses what is nested much deeper
+        return {key: _with_lists(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple) and depth < 100:
+        return [_with_lists(inner, depth + 1) for inner in value]
+    return value
+
 
 class TaskConfig(Settings):
     env: str
-    """The Gymnasium id of the environment."""
-    env_options: dict[str, JsonValue] = Field(default_factory=dict)
+    """The Gymnasium id of the environment. Naming one resets env_options, max_episode_steps,
+    frame_skip and sticky_actions to what it is registered with. Naming another than the preset's
+    also resets flicker, crop, image_layout and reward_pause."""
+    env_options: Annotated[dict[str, JsonValue], BeforeValidator(_with_lists)] = Field(default={})
     """Keywords for the environment's constructor, such as a grid's slip or an Atari game's mode."""
     max_episode_steps: NonNegativeInt = 0
     """A time limit that replaces the environment's own; 0 keeps that one."""
@@ -46,7 +72,8 @@ class TaskConfig(Settings):
     frame_skip: Annotated[int, Field(ge=1, le=10_000)] = 4
     """Atari: frames that each action is repeated for."""
     sticky_actions: Fraction = 0.0
-    """Atari: the probability, on each frame, that the console repeats the previous action."""
+    """Atari: the probability, on each frame, that the console repeats the previous action. Unless
+    it is set, it is what the id is registered with: 0.25 for the ALE/…-v5 ids."""
     noop_max: Annotated[int, Field(ge=0, le=100_000)] = 30
     """Atari: a game starts with up to this many frames of doing nothing."""
     reward_pause: Annotated[int, Field(ge=0, le=10_000)] = 0
@@ -60,10 +87,17 @@ class TaskConfig(Settings):
         return self.env.startswith("ALE/")
 
     def refuse_idle_keys(self, keys: Iterable[str]) -> None:
-        """A preset's Atari settings may go unused in another environment. A user's may not."""
+        """Refuse any of `keys` that is an Atari setting, if the environment is no Atari game."""
         for key in sorted(ATARI_KEYS & set(map(standard_key, keys))):
             if not self.is_atari and getattr(self, key) != type(self).model_fields[key].default:
                 raise UsageError(f"{key} only acts on Atari games, not on {self.env}. Remove it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_registration(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(env := values.get("env"), str) and not values.keys() >= REGISTERED_KEYS:
+            return registered_settings(env) | values
+        return values
 
     @model_validator(mode="after")
     def _atari_repeats_by_frame_skip(self) -> Self:

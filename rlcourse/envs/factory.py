@@ -43,7 +43,7 @@ def make(
     of several discrete parts. `stored_shape` is that of a stored run's observations.
     """
     if not has_display():  # or pygame looks for one, and complains, even to draw into an array
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")
     env = own() if own else _make_by_id(config)
     check_env(env)
     check_observations(env.observation_space)

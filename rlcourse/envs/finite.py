@@ -1,14 +1,16 @@
 """Environments small enough to list every outcome, and so to solve exactly."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.config import TaskConfig
 from rlcourse.errors import UsageError
+
+if TYPE_CHECKING:  # the settings import the registry, which imports this module
+    from rlcourse.envs.config import TaskConfig
 
 
 class Outcome(NamedTuple):
@@ -63,7 +65,7 @@ class FiniteTask(gym.Env):
 
 
 def true_values(
-    env: gym.Env, gamma: float, config: TaskConfig | None = None
+    env: gym.Env, gamma: float, config: "TaskConfig | None" = None
 ) -> tuple[list[Any], np.ndarray]:
     """The observation of each state in which an agent acts, and a row of Q* for each."""
     task = env.unwrapped

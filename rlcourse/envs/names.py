@@ -4,7 +4,10 @@ import dataclasses
 import importlib
 import re
 import sys
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
 from rlcourse.errors import UsageError, nearest
 
+OWN_TASK = "your own task"  # in place of an id, where a function builds the environment
 NOT_REGISTERED = (
     "If a package or a file of yours registers it, have that run first, or name it: "
     "env='module:Id-v0', or --import MODULE for a stored run."
@@ -42,9 +46,7 @@ def resolve_id(name: str) -> str:
     """Accept `cartpole-v1`, `Pong` or `ms_pacman`; refuse an id whose meaning has changed."""
     if name in gym.registry and not name.startswith("ALE/") and not _is_old_atari(name):
         return name
-    typed = re.fullmatch(r"(?:(.*)/)?(.*?)(?:-v(\d+))?", name.strip(), re.IGNORECASE | re.DOTALL)
-    assert typed  # the pattern matches anything
-    namespace, stem, version = typed[1], _squash(typed[2]), typed[3]
+    namespace, stem, version = _parts(name)
     if stem not in _newest_ids(namespace):
         import ale_py
 
@@ -62,7 +64,7 @@ def resolve_id(name: str) -> str:
         )
     game = re.sub("(ram)?(noframeskip|deterministic)?$", "", stem, count=1)
     if newest.get(game, "").startswith("ALE/"):
-        if stem == f"{game}noframeskip":
+        if stem == f"{game}noframeskip" and version in (None, "0", "4"):
             return newest[game]
         raise UsageError(
             f"'{name}' is an old Atari id. Use '{newest[game]}', and choose its preprocessing with "
@@ -72,16 +74,49 @@ def resolve_id(name: str) -> str:
     raise UsageError(f"There is no environment '{name}'. {hint} {NOT_REGISTERED}")
 
 
+def standard_id(name: str) -> str:
+    """The id that `name` stands for, or `name` itself if nothing is registered under it."""
+    with suppress(UsageError):  # building the environment reports that
+        return name if name == OWN_TASK else resolve_id(name)
+    return name
+
+
+def registered_settings(name: str) -> dict[str, Any]:
+    """The settings that give an Atari game the meaning that its id is registered with.
+
+    Gymnasium itself applies the registration of any other environment.
+    """
+    if not (id_ := standard_id(name)).startswith("ALE/") or id_ not in gym.registry:
+        return {}
+    spec, (_, stem, version) = gym.spec(id_), _parts(name)
+    if stem.endswith("noframeskip"):  # such an id leaves the frame skip to the preprocessing
+        return {"sticky_actions": 0.25 if version == "0" else 0.0}
+    return {
+        "sticky_actions": spec.kwargs.get("repeat_action_probability", 0.25),
+        "frame_skip": spec.kwargs.get("frameskip", 4),
+        "max_episode_steps": spec.max_episode_steps or 0,
+    }
+
+
 def import_named(name: str) -> str:
     """The id in `module:Id-v0`, after importing the module. Never call this for a stored name."""
     module, colon, id_ = name.strip().partition(":")
     if not colon or name in gym.registry:
         return name
     import_registering(module)
+    try:
+        resolve_id(id_)
+    except UsageError as error:
+        raise UsageError(
+            f"{str(error).removesuffix(NOT_REGISTERED).strip()} '{module}' was imported. If a "
+            "function of it registers the id, call that function in a file such as my_envs.py, "
+            f"and name that file instead: my_envs:{id_}"
+        ) from None
     return id_
 
 
 def import_registering(module: str) -> None:
+    """Import a module, and call any function that its package declares as a Gymnasium plugin."""
     if not all(part.isidentifier() for part in module.split(".")) or module.endswith(".py"):
         raise UsageError(f"'{module}' is not a module's name. For my_envs.py, write my_envs.")
     if (here := str(Path.cwd())) not in sys.path:  # a command, unlike Python, does not look there
@@ -92,6 +127,10 @@ def import_registering(module: str) -> None:
         raise UsageError(
             f"Cannot import '{module}': {error}. Install it, or work in the folder that holds it."
         ) from None
+    for plugin in entry_points(group="gymnasium.envs"):  # which Gymnasium 1.0 does not load
+        if plugin.attr and plugin.module.split(".")[0] == module.split(".")[0]:
+            with warnings.catch_warnings(action="ignore"):  # about ids that are registered already
+                plugin.load()()
 
 
 def portable_spec(id_: str) -> EnvSpec | None:
@@ -103,6 +142,13 @@ def portable_spec(id_: str) -> EnvSpec | None:
         creator: Any = load_env_creator(spec.entry_point)
         return dataclasses.replace(spec, entry_point=creator)
     return spec
+
+
+def _parts(name: str) -> tuple[str | None, str, str | None]:
+    """The namespace, the name without case or punctuation, and the version."""
+    typed = re.fullmatch(r"(?:(.*)/)?(.*?)(?:-v(\d+))?", name.strip(), re.IGNORECASE | re.DOTALL)
+    assert typed  # the pattern matches anything
+    return typed[1], _squash(typed[2]), typed[3]
 
 
 def _squash(name: str) -> str:

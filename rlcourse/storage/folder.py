@@ -1,11 +1,10 @@
 """The run folder: the only stored format. docs/run-folder.md describes it."""
 
-import itertools
 import json
 import math
-import os
 import platform
 import shutil
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -24,7 +23,6 @@ from rlcourse.storage.state import load_state
 from rlcourse.storage.table import Tables
 
 FORMAT = 1
-RUNS = Path("runs")  # for runs that were given no folder, and must last
 LEFT_BY_WINDOWS = "thumbs.db", "desktop.ini"
 
 
@@ -99,12 +97,6 @@ def _outline(space: dict[str, Any]) -> str:
     return f"Discrete({space['n']})" if "n" in space else f"of shape {tuple(space['shape'])}"
 
 
-def unused_folder(name: str) -> Path:
-    """The first of runs/NAME-1, runs/NAME-2, … that does not exist."""
-    numbered = (RUNS / f"{name}-{number}" for number in itertools.count(1))
-    return next(folder for folder in numbered if not os.path.lexists(folder))
-
-
 class Folder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -127,6 +119,16 @@ class Folder:
     def latest_step(self) -> int:
         return load_state(self.agent)["step"] if self.agent.exists() else 0
 
+    def never_began(self) -> bool:
+        """Whether this holds a run that was killed or failed before its first checkpoint."""
+        if not self.record.exists() or self.checkpoint.exists() or self.snapshots():
+            return False
+        with suppress(UsageError):  # a damaged file may have held something
+            self.read_record()
+            steps = [load_state(file)["step"] for file in (self.agent, self.best) if file.exists()]
+            return not any(steps) and not any(t["step"].any() for t in Tables.open(self.path))
+        return False
+
     def check_unused(self) -> None:
         if self.record.exists():
             raise UsageError(
@@ -141,11 +143,11 @@ class Folder:
     def clear(self) -> None:
         """Removes what a run writes before its first game ends."""
         tables = (self.path / f"{name}.csv" for name in Tables._fields)
-        for file in (self.record, self.agent, self.best, self.log, *tables):
-            file.unlink(missing_ok=True)
         folders = self.checkpoint.parent, self.tensorboard, self.videos, self.snapshot(0).parent
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
+        for file in (self.agent, self.best, self.log, *tables, self.record):
+            file.unlink(missing_ok=True)
 
     def write_record(self, record: Record) -> None:
         write_text(self.record, record.model_dump_json(indent=1, exclude_none=True) + "\n")

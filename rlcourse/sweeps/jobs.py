@@ -21,7 +21,7 @@ from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
 from rlcourse.training.arguments import merge_changes
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.parts import PART_OF_AGENT, Plan
-from rlcourse.training.preprocessing import carried_over, describe_preprocessing
+from rlcourse.training.preprocessing import describe_preprocessing
 
 Arms = str | Path | Iterable[str | Path] | Mapping[str, str | Path | Mapping[str, Any]]
 ARM_KEYS = [name for name in inspect.signature(api.prepare).parameters if name != "seed"]
@@ -40,7 +40,6 @@ class Job:
     folder: Path  # exists only once the run has finished
     gains_from_gpu: bool = False
     preprocessing: str = ""
-    carries_over: bool = False
 
     @property
     def unfinished(self) -> Path:
@@ -79,8 +78,11 @@ class Job:
         return versions and f"This sweep mixes in runs that another version of {versions} trained."
 
 
-def plan(arms: Arms, seeds: Iterable[int], out: Path, device: str) -> list[Job]:
-    """Seed by seed, so that a sweep that is cut short has about as many runs of each arm."""
+def plan(arms: Arms, seeds: Iterable[int], device: str) -> list[Job]:
+    """List the jobs, with folders that are relative to the sweep's.
+
+    They go seed by seed, so that a sweep that is cut short has about as many runs of each arm.
+    """
     if not isinstance(seeds, Iterable) or isinstance(seeds, str):
         raise UsageError(f"seeds must be several numbers, such as range(10), not {seeds!r}.")
     seeds = list(itertools.islice(seeds, MOST_RUNS + 1))
@@ -96,7 +98,7 @@ def plan(arms: Arms, seeds: Iterable[int], out: Path, device: str) -> list[Job]:
             job,
             plan=job.plan._replace(config=job.plan.config.replace({"seed": seed})),
             device=device,
-            folder=out / folder_names[label] / f"seed-{seed}",
+            folder=Path(folder_names[label], f"seed-{seed}"),
         )
         for seed in numbers
         for label, job in prepared.items()
@@ -108,11 +110,11 @@ def digest(jobs: list[Job]) -> str:
     return fingerprint([(job.label, dict(job.plan.config), job.plan.code) for job in jobs])[:8]
 
 
-def preprocessing(jobs: list[Job], progress: bool) -> list[str]:
+def preprocessing(jobs: list[Job]) -> list[str]:
     """What is done to the environments, once for the arms that share it."""
     labels = defaultdict[str, list[str]](list)
     for job in (arms := {job.label: job for job in jobs}).values():
-        if job.preprocessing and (progress or job.carries_over):
+        if job.preprocessing:
             labels[job.preprocessing].append(repr(job.label))
     return [
         text if len(names) == len(arms) else f"In {', '.join(names)}:\n{indent(text, '  ')}"
@@ -174,13 +176,12 @@ def _prepare(label: str, arm: Mapping[str, Any]) -> Job:
     warn_of_idle_settings(checked, env, agent)
     return Job(
         label=label,
-        plan=checked._replace(code=code, chosen=frozenset(), inherited={}),  # so workers are quiet
+        plan=checked._replace(code=code, chosen=frozenset()),  # so workers are quiet
         device="auto",
         memory=PROCESS_BYTES + sum(agent.memory_needed().values()),
         folder=Path(),
         gains_from_gpu=agent.gains_from_gpu(),
         preprocessing=describe_preprocessing(checked, env, agent),
-        carries_over=bool(carried_over(checked, env, agent)),
     )
 
 

@@ -42,7 +42,8 @@ def train(job: Job, folder: Path, *callbacks: Callback) -> None:
             run.resume(callbacks=callbacks, progress=False)
         return
     shutil.rmtree(folder, ignore_errors=True)
-    start_run(job.plan, out=folder, device=job.device, callbacks=callbacks, progress=False)
+    folder.mkdir(parents=True, exist_ok=True)  # it marks the run as unfinished
+    start_run(job.plan, folder, device=job.device, callbacks=callbacks, progress=False)
 
 
 def describe(error: BaseException) -> str:
@@ -132,7 +133,9 @@ def run_locally(jobs: list[Job], workers: int, out: Path) -> Outcomes:
     finally:
         wanted.flag.unlink(missing_ok=True)
         # A process that is still importing has nothing to save, and is not waited for.
-        training = [future for future, (job, _) in busy.items() if job.unfinished.exists()]
+        training = [
+            each for each, (job, _) in busy.items() if Folder(job.unfinished).record.exists()
+        ]
         try:
             wait(training)
         finally:  # a second Stop ends that wait, as a run may be in an endless loop

@@ -62,15 +62,21 @@ class Sweep(dict[str, list[Run]]):
 
 
 def load_sweep(folder: str | Path) -> Sweep:
-    """The curves of a sweep's finished runs, by the names of their arms' folders."""
+    """The curves of a sweep's finished runs, by the names of their arms' folders.
+
+    A warning names each run that has not finished, since it is left out.
+    """
     root, found = Folder(folder).path, Sweep()
     for record in sorted(root.glob("*/seed-*/run.json")):
         if record.parent.name.removeprefix("seed-").isdecimal():
             found.setdefault(record.parents[1].name, []).append(api.load(record.parent))
+    if unfinished := sorted(root.glob("*/seed-*.unfinished")):
+        names = ", ".join(path.relative_to(root).as_posix() for path in unfinished)
+        warn(f"These runs have not finished, and are left out: {names}. Run the sweep again.")
     if not found:
         raise UsageError(
             f"{root} holds no finished run of a sweep, such as LABEL/seed-0. Give the sweep's "
-            "`out` folder, or open a single run with rl.load."
+            "folder, or open a single run with rl.load."
         )
     for runs in found.values():
         runs.sort(key=lambda run: run.config["seed"])

@@ -9,7 +9,8 @@ import numpy as np
 from rlcourse import presets
 from rlcourse.agents import Agent
 from rlcourse.config import Config
-from rlcourse.envs.names import import_named, portable_spec, resolve_id
+from rlcourse.envs.config import ENV_KEYS
+from rlcourse.envs.names import import_named, portable_spec
 from rlcourse.errors import UsageError, warn
 from rlcourse.settings import standard_key
 from rlcourse.training.parts import Parts, Plan
@@ -37,15 +38,20 @@ def make_plan(preset: str | Path, changes: Mapping[str, Any], parts: Parts) -> P
     is_file = presets.standard_name(str(preset)) not in presets.descriptions()
     shipped, file = (layers[:-1], merge_changes(layers[-1])) if is_file else (layers, {})
     inherited = {key: value for layer in shipped for key, value in layer.items()}
-    config = _build([*shipped, file, changes], inherited, parts.agent)
+    # A file that names no environment gives its settings for whichever one the run has.
+    last = {key: file[key] for key in ENV_KEYS & file.keys() if "env" not in file} | {**changes}
+    naming = last if "env" in last else file
+    if isinstance(naming.get("env"), str):
+        naming["env"] = import_named(naming["env"])
+    config = _build([*shipped, file, last], inherited, parts.agent)
     if not parts.env:
-        config = config.replace({**config, "env": resolve_id(import_named(config.task.env))})
+        config = config.with_standard_id()
     config.task.refuse_idle_keys(changes)
     chosen = {*file, *changes}
     if len(chosen) > len(config) / 2:  # a printed preset, or run.config: most are just defaults
         chosen &= _unusual(config) - {k for k, v in inherited.items() if config.get(k) == v}
     spec = None if parts.env else portable_spec(config.task.env)
-    return Plan(name, config, parts, chosen=frozenset(chosen), inherited=inherited, spec=spec)
+    return Plan(name, config, parts, chosen=frozenset(chosen), spec=spec)
 
 
 def _build(

@@ -129,6 +129,5 @@ class Plan(NamedTuple):
     parts: Parts
     source: TransferSource | None = None
     chosen: frozenset[str] = frozenset()  # the settings that the user gave
-    inherited: Mapping[str, Any] = {}  # those of the shipped preset
     spec: EnvSpec | None = None  # of an id that another process may not know
     code: dict[str, str] | None = None  # a sweep's fingerprints

@@ -1,8 +1,6 @@
 """Says all that a run does to its environment's observations, actions and rewards."""
 
-import json
 from collections.abc import Iterator
-from typing import Any
 
 import gymnasium as gym
 from torch import nn
@@ -11,7 +9,6 @@ from rlcourse.agents import Agent
 from rlcourse.envs import TaskConfig
 from rlcourse.envs.normalisers import Normalisers, layers
 from rlcourse.networks import Encoder
-from rlcourse.training.idle import idle_settings
 from rlcourse.training.parts import Plan
 
 
@@ -36,23 +33,7 @@ def describe_preprocessing(plan: Plan, env: gym.Env, agent: Agent) -> str:
     }
     if changes["Rewards"]:
         changes["Rewards"] += ["returns are reported without this"]
-    lines = [f"{subject}: {'; '.join(facts)}." for subject, facts in changes.items() if facts]
-    if carried := carried_over(plan, env, agent):
-        settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in carried.items())
-        lines += [f"Carried over from the preset for {plan.inherited['env']}: {settings}."]
-    return "\n".join(lines)
-
-
-def carried_over(plan: Plan, env: gym.Env, agent: Agent) -> dict[str, Any]:
-    """The preset's settings for its own environment that now act on another."""
-    task, idle = plan.config.task, idle_settings(plan, env, agent)
-    if plan.inherited.get("env", task.env) == task.env:
-        return {}
-    unusual = task.model_dump(mode="json", exclude_defaults=True, exclude={"env"})
-    if not (task.is_atari or plan.parts.env or plan.spec):  # no other reports a lost life
-        unusual.pop("terminal_on_life_loss", None)
-    keys = plan.inherited.keys() - plan.chosen - idle.keys()
-    return {key: value for key, value in unusual.items() if key in keys}
+    return "\n".join(f"{topic}: {'; '.join(facts)}." for topic, facts in changes.items() if facts)
 
 
 def _of_the_screen(task: TaskConfig) -> Iterator[str]:

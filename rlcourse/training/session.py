@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
@@ -21,14 +23,13 @@ from rlcourse.sizes import check_memory
 from rlcourse.speed import accelerate
 from rlcourse.stopping import StopButton
 from rlcourse.storage.folder import Folder, Record, describe_spaces
-from rlcourse.storage.scratch import Scratch
 from rlcourse.storage.state import explaining_misfit, load_state, save_state, tensors_in
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.loop import Callback, Training, loop
 from rlcourse.training.parts import Plan
-from rlcourse.training.preprocessing import carried_over, describe_preprocessing
+from rlcourse.training.preprocessing import describe_preprocessing
 from rlcourse.training.reporting import Log, TensorBoard
 
 
@@ -101,11 +102,13 @@ def run_session(
 
         warn_of_idle_settings(plan, env, agent)
         preprocessing = describe_preprocessing(plan, env, agent)
-        if preprocessing and not resuming and (progress or carried_over(plan, env, agent)):
+        if preprocessing and not resuming and progress:
             print(preprocessing, flush=True)
 
         stack.enter_context(locked(folder.path))
         if not resuming:
+            if folder.never_began():
+                folder.clear()
             folder.check_unused()
         training = Training(config, agent, env, Tables.open(folder.path))
         stack.enter_context(seeded(derive_seed(settings.seed, "torch"), agent.device))
@@ -164,8 +167,9 @@ def _check_state(agent: Agent) -> None:
     """A network or optimiser that no checkpoint holds would come back new, without any error."""
     if not agent.is_subclassed:
         return
-    state, scratch = agent.state_dict(), Scratch()
-    save_state(scratch.path / "state", {"agent": state})  # refuses what a run folder cannot hold
+    state = agent.state_dict()
+    with TemporaryDirectory() as scratch:  # to refuse now what a run folder cannot hold
+        save_state(Path(scratch, "state"), {"agent": state})
     saved = {tensor.data_ptr() for tensor in tensors_in(state if agent.policy_state() else {})}
     listed = {n: getattr(agent, n) for n in agent.policy_attributes} | agent.training_parts()
     saves_by_hand = all(type(agent).state_dict is not kind.state_dict for kind in BUILT_IN)

@@ -18,7 +18,7 @@ def game_of(env, seed):
 
 
 def test_frames_equal_those_of_gymnasiums_own_preprocessing():
-    ours = atari(noop_max=0)
+    ours = atari(noop_max=0, sticky_actions=0)
     base = gym.make("ALE/Pong-v5", frameskip=1, repeat_action_probability=0)
     theirs = gym.wrappers.AtariPreprocessing(base, noop_max=0)
     assert np.array_equal(game_of(ours, 0)[1:, -1], game_of(theirs, 0)[1:])
@@ -82,7 +82,7 @@ def test_the_agent_learns_clipped_lives_and_the_log_has_whole_games():
     assert {step.reward for step in steps} == {0, 1}
     assert run.episodes["length"].tolist() == [len(steps)]
     assert run.episodes["return"][0] >= 5 * sum(step.reward for step in steps)
-    assert "sticky actions 0, up to 30 no-ops, a lost life is terminal, rewards clipped" in repr(
+    assert "sticky actions 0.25, up to 30 no-ops, a lost life is terminal, rewards clipped" in repr(
         run
     )
 

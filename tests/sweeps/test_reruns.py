@@ -13,6 +13,7 @@ from matplotlib.text import Text
 
 import rlcourse as rl
 from rlcourse import cli, plots
+from rlcourse.files import locked
 from rlcourse.statistics import mean_interval
 from rlcourse.sweeps import jobs, local
 from rlcourse.sweeps.fingerprints import fingerprint
@@ -106,12 +107,25 @@ def test_an_edited_package_gets_a_warning_and_a_run_with_no_fingerprint_is_trust
         rl.sweep({"a": ARM | {"env": Counter}}, [0, 1], "out")
 
 
+def test_a_sweep_without_out_is_kept_and_only_an_unfinished_one_is_taken_up_again():
+    first, second = (rl.sweep({"a": ARM}, [0, 1])["a"][1].folder for _ in range(2))
+    assert first != second
+    assert sorted(Path.cwd().glob("runs/*/a/seed-1")) == [first, second]
+    first.rename(first.with_suffix(".unfinished"))
+    with locked(first.parents[1]):  # as while another process trains it
+        assert rl.sweep({"a": ARM}, [0, 1])["a"][1].folder not in (first, second)
+    assert rl.sweep({"a": ARM}, [0, 1])["a"][1].folder == first
+    rl.sweep({"a": ARM}, [0, 1], keep=False)
+    assert len([*Path("runs").iterdir()]) == 3
+
+
 def test_a_failed_sweep_is_kept_and_its_failed_arm_can_be_fixed():
     broken = {"good": ARM, "bad": ARM | {"env": partial(Counter, reward=np.nan)}}
-    with pytest.raises(rl.UsageError, match=r"kept in .*stopped-sweep"):
+    with pytest.raises(rl.UsageError, match=r"kept in .*runs.sweep-dqn-cartpole"):
         rl.sweep(broken, [0])
     (shelf,) = Path("runs").iterdir()
-    assert [*rl.load_sweep(shelf)] == ["good"]
+    with pytest.warns(rl.UsageWarning, match="not finished.*bad/seed-0.unfinished"):
+        assert [*rl.load_sweep(shelf)] == ["good"]
     assert rl.sweep(broken | {"bad": ARM | {"env": Counter}}, [0], shelf)["bad"][0].step == 30
 
 

@@ -45,6 +45,8 @@ def test_a_failed_run_and_a_dead_process_cost_only_their_own_work(tmp_path):
     with pytest.raises(rl.UsageError, match=r"2 of 3 runs failed.*dies, seed 0.*died") as failure:
         rl.sweep(arms, [0], "out", workers=1, device="cpu")
     assert [len(runs) for runs in failure.value.runs.values()] == [0, 0, 1]
+    with pytest.warns(rl.UsageWarning, match="dies/seed-0.unfinished, raises/seed-0.unfinished"):
+        assert [*rl.load_sweep("out")] == ["fine"]
 
     (tmp_path / "cursed").unlink(), [path.unlink() for path in tmp_path.glob("steps/*")]
     runs = rl.sweep(arms, [0], "out", workers=1, device="cpu")
@@ -110,4 +112,6 @@ def test_a_stop_does_not_wait_for_a_process_that_has_not_begun(monkeypatch):
     with pytest.raises(KeyboardInterrupt, match="0 of 1 runs finished"):
         rl.sweep("q-cliff", [0], "out")
     assert not waited_for
-    assert not [*Path("out").glob("*/*")]
+    assert not [*Path("out").glob("*/*/*")]
+    with pytest.warns(match="q-cliff/seed-0"), pytest.raises(rl.UsageError, match="no finished"):
+        rl.load_sweep("out")

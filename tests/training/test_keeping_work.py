@@ -1,6 +1,5 @@
 """No work is lost, and no agent or score is taken for another."""
 
-import gc
 import json
 import shutil
 from pathlib import Path
@@ -18,35 +17,12 @@ from rlcourse.storage.state import load_state, save_state
 KEEPING = {"eval_every": 20, "eval_episodes": 1, "snapshot_every": 20, "log_every": 10}
 
 
-def test_a_temporary_run_goes_on_where_it_was_saved_and_another_is_only_copied():
-    run = quick()
-    run.save("kept")
-    run.resume(80, progress=False).save("kept")
-    run.save("copy")
-    run.resume(90, progress=False)
-    assert [rl.load(name).step for name in ("kept", "copy")] == [90, 80]
-
-
 def test_a_saved_copy_can_be_moved_or_trained_on_without_harm_to_its_run():
     run = quick()
     run.save("first").rename("moved")
     rl.load(run.save("second"), device="cpu").resume(90, progress=False)
     assert run.resume(80, progress=False).step == 80
     assert [rl.load(name).step for name in ("moved", "second")] == [60, 90]
-
-
-def test_a_temporary_folder_lasts_as_long_as_any_run_in_it():
-    run = quick(config=KEEPING)
-    folder, best, first = run.folder, rl.load(run.folder, best=True), run.snapshots()[20]
-    del run
-    gc.collect()
-    assert len(best.evaluate(1).returns) == 1
-    del best
-    gc.collect()
-    assert first.agent.updates == 1
-    del first
-    gc.collect()
-    assert not folder.exists()
 
 
 @pytest.mark.parametrize("kind", [DivergedError, ZeroDivisionError])
@@ -56,16 +32,9 @@ def test_a_run_that_fails_without_a_folder_is_kept(kind):
             training.env.unwrapped.reward = np.nan if kind is DivergedError else 1 / 0
 
     with pytest.raises(kind, match=r"kept.*dqn-cartpole-1"):
-        quick(env=Counter, config={"checkpoint_every": 25}, callbacks=[EveryStep(spoil)])
-    gc.collect()
+        quick(env=Counter, config={"checkpoint_every": 25}, callbacks=[EveryStep(spoil)], keep=True)
     run = rl.load("runs/dqn-cartpole-1", env=Counter, device="cpu").resume(progress=False)
     assert same(checkpoint(run), checkpoint(quick(env=Counter)))
-
-
-def test_a_bug_before_any_checkpoint_leaves_no_folder_behind():
-    with pytest.raises(ZeroDivisionError):
-        quick(rules={"dqn_target": lambda *_: 1 / 0})
-    assert not Path("runs").exists()
 
 
 def test_an_earlier_agent_is_saved_as_itself_and_never_resumed_as_the_latest():

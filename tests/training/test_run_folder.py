@@ -1,11 +1,8 @@
-import gc
 import json
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,11 +71,6 @@ def test_a_loaded_agent_is_the_trained_one():
     assert np.array_equal(loaded.evaluate(3).returns, run.evaluate(3).returns)
 
 
-def test_a_temporary_run_goes_with_its_object():
-    folder = quick(steps=1).folder
-    assert not folder.exists()
-
-
 def test_best_agent_and_snapshots():
     states = EveryStep(lambda training: training.agent.table.copy())
     config = {"eval_every": 100, "eval_episodes": 3, "snapshot_every": 150, "eval_epsilon": 1}
@@ -111,24 +103,6 @@ def test_an_interrupt_saves_and_ends_the_program(number):
     assert signal.getsignal(number) is handler
     resumed = rl.load("run", device="cpu").resume(progress=False)
     assert same(checkpoint(resumed), checkpoint(quick()))
-
-
-def test_an_interrupted_run_without_a_folder_gets_one_or_stays_where_it_is(monkeypatch, tmp_path):
-    def stopped_in():
-        stop = EveryStep(lambda t: t.clock.step == 41 and signal.raise_signal(signal.SIGINT))
-        with pytest.raises(KeyboardInterrupt) as stopped:
-            quick(callbacks=[stop])
-        folder = Path(str(stopped.value).split('"')[1])
-        del stopped
-        gc.collect()
-        assert rl.load(folder).step == 41
-        return folder
-
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    Path("runs").touch()  # so that no folder can be made there
-    assert stopped_in().parent == tmp_path
-    Path("runs").unlink()
-    assert stopped_in() == tmp_path / "runs" / "dqn-cartpole-1"
 
 
 def test_a_second_interrupt_in_an_evaluation_loses_no_training():

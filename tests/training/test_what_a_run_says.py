@@ -33,24 +33,6 @@ def test_a_run_says_once_all_that_it_does(capsys):
 
 
 @pytest.mark.parametrize(
-    ("preset", "env", "key", "carried"),
-    [
-        ("drqn-catch", "CartPole-v1", "flicker", "Catch-v0: flicker = 0.5."),
-        ("dqn-mspacman", "Breakout", "crop", "crop = [6, 44]"),
-    ],
-)
-def test_what_a_preset_carries_over_is_said_even_without_progress(
-    preset, env, key, carried, capsys
-):
-    quick(preset, 1)
-    assert not capsys.readouterr().out
-    run = quick(preset, 1, env=env)
-    assert carried in capsys.readouterr().out.splitlines()[-1]
-    quick(preset, 1, {key: run.config[key]}, env=env)
-    assert f"{key} =" not in capsys.readouterr().out
-
-
-@pytest.mark.parametrize(
     ("config", "parts", "reason"),
     [
         ({"lr": 0.001}, {"optimizer": lambda p: torch.optim.Adam(p)}, "your own optimizer"),

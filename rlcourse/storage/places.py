@@ -1,0 +1,82 @@
+"""Chooses the folder of a run or a sweep that was given none."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rlcourse.errors import UsageError
+from rlcourse.files import LOCK
+
+LARGE = 100_000_000  # bytes
+
+
+@cache
+def _temporary() -> TemporaryDirectory:
+    """The folder of all runs with keep=False. Python deletes it as it exits."""
+    return TemporaryDirectory(prefix="rlcourse-not-kept-", ignore_cleanup_errors=True)
+
+
+def is_temporary(folder: Path) -> bool:
+    """Whether `folder` will be deleted when Python exits."""
+    return bool(_temporary.cache_info().currsize) and folder.is_relative_to(_temporary().name)
+
+
+def check_keep(out: str | Path | None, keep: bool) -> None:
+    if out is not None and not keep:
+        raise UsageError("keep=False uses a temporary folder, so it takes no out. Give only one.")
+
+
+def numbered_folders(name: str, keep: bool) -> Iterator[tuple[Path, bool]]:
+    """Yield runs/NAME-1, runs/NAME-2 and so on, each with whether this call has just made it.
+
+    Only one process can make a folder, so parallel runs never take the same one.
+    """
+    root = Path((os.environ.get("RLCOURSE_RUNS") or "runs") if keep else _temporary().name)
+    for number in itertools.count(1):
+        folder, is_new = (root / f"{name}-{number}").expanduser().absolute(), False
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                folder.mkdir()
+                is_new = True
+        except OSError as error:
+            raise UsageError(
+                f"Cannot make a folder in {folder.parent}: {error.strerror}. Work in a folder that "
+                "you can write to, or name one with out= or the environment variable "
+                "RLCOURSE_RUNS. For a run that you do not need afterwards, pass keep=False."
+            ) from None
+        yield folder, is_new
+
+
+@contextmanager
+def new_folder(name: str, keep: bool) -> Iterator[Path]:
+    """Make the first free runs/NAME-N, and remove it again if nothing is written to it."""
+    folder = next(folder for folder, is_new in numbered_folders(name, keep) if is_new)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            if {entry.name for entry in folder.iterdir()} <= {LOCK}:
+                (folder / LOCK).unlink(missing_ok=True)
+                folder.rmdir()
+
+
+def describe_if_large(folder: Path) -> str:
+    """A sentence about the size of a kept folder, or nothing if it is small."""
+    size = sum(file.stat().st_size for file in folder.rglob("*.safetensors"))
+    if size < LARGE or is_temporary(folder):
+        return ""
+    return (
+        f"{as_typed(folder)} takes {size / 1e6:,.0f} MB. Delete it when you are done, or pass "
+        "keep=False next time. A run's resume/ folder is needed only to train it further."
+    )
+
+
+def as_typed(folder: Path) -> str:
+    """The path of `folder`, from the working folder if it lies inside that."""
+    here = Path.cwd()
+    return (folder.relative_to(here) if folder.is_relative_to(here) else folder).as_posix()
