@@ -32,7 +32,6 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
 STAMP = VENV / "installed.txt"
 TORCH_CHOICE = VENV / "torch.txt"
-FIRST_LESSON = "00_start_here.ipynb"
 OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
 TORCH_INDEX = "https://download.pytorch.org/whl"
 DEFAULT_CUDA = "cu130"  # the pinned torch's own default, so renew it with that pin
@@ -40,6 +39,8 @@ DEFAULT_CUDA = "cu130"  # the pinned torch's own default, so renew it with that 
 PYTEST = ["-m", "pytest", "-q"]
 NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "2700"]
 RUN_LESSONS = [*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL]
+# The students' versions of the assignments have no answers, so their masters run instead.
+NOTEBOOKS = ["--ignore", "notebooks/assignments", "teaching/assignments", "notebooks"]
 CHECKS = {
     "lint": [
         ["-m", "ruff", "check", "."],
@@ -49,14 +50,14 @@ CHECKS = {
     ],
     "unit": [[*PYTEST, "-n", "2", "--ignore", "tests/system", "tests"]],
     "system": [[*PYTEST, "-n", "2", "--dist", "loadgroup", "-rs", "tests/system"]],
-    "lessons": [[*RUN_LESSONS, "notebooks"]],
+    "lessons": [[*RUN_LESSONS, *NOTEBOOKS]],
 }
 # All the tests and lessons in one pool, with a third worker for when a test waits.
 POOL = ["--dist", "loadgroup", "--no-loadscope-reorder", "--ignore", "tests/stored_marks", "-rs"]
 EVERYTHING = [
     *CHECKS["lint"],
     ["-m", "compileall", "-q", "rlcourse"],  # containers often forbid Python to do this by itself
-    [*PYTEST, "-n", "3", *POOL, *NBVAL, "notebooks", "tests"],
+    [*PYTEST, "-n", "3", *POOL, *NBVAL, *NOTEBOOKS, "tests"],
 ]
 GPU_LESSONS = {
     "gpu-2": ["00_start_here", "01_dqn_cartpole"],
@@ -248,7 +249,7 @@ def main(arguments: list[str]) -> int:
     install(FOR_LEARNERS if opens_lab else FOR_ALL, torch_choice)
     if opens_lab:
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for JupyterLab to answer
-        return run([str(PYTHON), "-m", "rlcourse.lab", f"notebooks/{FIRST_LESSON}", *arguments])
+        return run([str(PYTHON), "-m", "rlcourse.lab", *arguments])
     if command == "docs":
         return run([str(PYTHON), "tools/build_site.py"])
     return test(rest) if tests else 0

@@ -8,6 +8,7 @@ import psutil
 import torch
 
 from rlcourse import api
+from rlcourse.grading import sandbox
 from rlcourse.machine import CUDA_ADVICE, available_devices, pick_device, training_fault
 from rlcourse.storage.folder import package_versions
 
@@ -63,6 +64,12 @@ def _extras() -> str:
     )
 
 
+def _sandbox() -> str:
+    if cause := sandbox.fault():
+        return f"none, as {cause}. Only `rlcourse grade` needs one. {sandbox.advice()}"
+    return "isolates the notebooks that `rlcourse grade` runs"
+
+
 CHECKS: dict[str, Callable[[], str]] = {
     "versions": lambda: ", ".join(" ".join(pair) for pair in package_versions().items()),
     "machine": _machine,
@@ -71,6 +78,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "atari": _atari,
     "notebooks": _notebooks,
     "extras": _extras,
+    "sandbox": _sandbox,
 }
 
 

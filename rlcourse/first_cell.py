@@ -1,5 +1,6 @@
 """The first cell of each lesson and assignment, which says how to install the course."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -11,6 +12,7 @@ from rlcourse.files import write_text
 OPENING = "try:\n    import rlcourse as rl\nexcept ModuleNotFoundError:\n"
 BLOCK = re.compile(re.escape(OPENING) + r"    raise SystemExit\(\n(?: {8}.*\n)*    \) from None")
 ARCHIVES = ".whl", ".tar.gz", ".zip"
+UPLOADED = "students.zip"  # the source where a teacher names none
 
 
 def first_cell(source: str | None) -> str:
@@ -19,6 +21,7 @@ def first_cell(source: str | None) -> str:
         "course folder, and use the JupyterLab that it opens. On a hosted notebook, ",
     ]
     if source:
+        lines += [f"upload your class's {source} beside it, "] if source == UPLOADED else []
         lines += ["run this in a new cell, and then run this cell again:\n%pip install ", source]
     else:
         lines += ["use your teacher's copy: `rlcourse source` puts a %pip install command in it."]
@@ -62,10 +65,11 @@ def as_requirement(given: str) -> str:
     return f"{scheme}://{quote(url.netloc, safe=':')}{quote(path, safe='/@:+%')}"
 
 
-def name_source(given: str, folder: Path) -> tuple[str, list[Path]]:
-    """Puts the command into each notebook under `folder`. Returns it, and those notebooks."""
-    source, notebooks = as_requirement(given), {}
-    for path in [folder] if folder.is_file() else sorted(folder.rglob("*.ipynb")):
+def name_source(given: str | None, *folders: Path) -> tuple[str, list[Path]]:
+    """Puts the command into each notebook under `folders`. Returns it, and those notebooks."""
+    source, notebooks = UPLOADED if given is None else as_requirement(given), {}
+    found = ([each] if each.is_file() else sorted(each.rglob("*.ipynb")) for each in folders)
+    for path in itertools.chain(*found):
         if ".ipynb_checkpoints" in path.parts or path.name.startswith("."):
             continue
         try:
@@ -80,8 +84,8 @@ def name_source(given: str, folder: Path) -> tuple[str, list[Path]]:
             ) from None
     if not notebooks:
         raise UsageError(
-            f"{folder} has no lesson or assignment with the course's first cell. Run this in the "
-            "course folder, or name the folder of the notebooks."
+            f"{folders[0]} has no lesson or assignment with the course's first cell. Run this in "
+            "the course folder, or name the folder of the notebooks."
         )
     for path, notebook in notebooks.items():
         write_text(path, json.dumps(notebook, indent=1, ensure_ascii=False) + "\n")

@@ -9,12 +9,13 @@ from pathlib import Path
 from rlcourse.errors import UsageError
 from rlcourse.files import replacing
 
+FIRST_LESSON = "00_start_here.ipynb"
 _PACKAGE = Path(__file__).parent
 LESSONS = _PACKAGE / "lessons" if (_PACKAGE / "lessons").is_dir() else _PACKAGE.parent / "notebooks"
 
 
 def for_learners(folder: Path = LESSONS) -> list[Path]:
-    """The lessons and then the workshops, and never an assignment's master."""
+    """The lessons and then the workshops."""
     return [
         *sorted(folder.glob("[0-9][0-9]_*.ipynb")),
         *sorted(folder.glob("workshops/w[0-9]_*.ipynb")),
@@ -39,14 +40,17 @@ def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
     return copied, kept
 
 
-def open_lab(folder: Path, options: list[str], first: str = "00_start_here.ipynb") -> int:
+def open_lab(folder: Path, options: list[str]) -> int:
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         options = ["--allow-root", *options]
     # Ctrl-C reaches JupyterLab too, which asks before it shuts down.
     signal.signal(signal.SIGINT, lambda *_: None)
-    start = f"--ServerApp.root_dir={folder.absolute()}", f"--LabApp.default_url=/lab/tree/{first}"
+    start = (
+        f"--ServerApp.root_dir={folder.absolute()}",
+        f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}",
+    )
     return subprocess.call([sys.executable, "-m", "jupyterlab", *start, *options], cwd=folder)
 
 
-if __name__ == "__main__":  # for start.py, which opens the clone itself
-    sys.exit(open_lab(Path(), sys.argv[2:], first=sys.argv[1]))
+if __name__ == "__main__":  # for start.py, which opens the clone's own notebooks
+    sys.exit(open_lab(LESSONS, sys.argv[1:]))

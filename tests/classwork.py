@@ -15,7 +15,7 @@ from rlcourse.grading.batch import grade
 from rlcourse.grading.kernel import Outcome
 from rlcourse.grading.release import Master
 
-MASTERS = Path(__file__).parents[1] / "notebooks" / "assignments"
+MASTERS = Path(__file__).parents[1] / "teaching" / "assignments"
 OLD_MASTERS = Path(__file__).parent / "stored_marks" / "masters"  # those of bf7ce02
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.M | re.S)
 

@@ -1,6 +1,5 @@
 """What users have written or stored must keep working."""
 
-import importlib
 import inspect
 import json
 import shutil

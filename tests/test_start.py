@@ -74,8 +74,7 @@ def test_installs_once_and_again_when_the_versions_change(start):
         assert start.main(["--no-browser"]) == 0
     assert sum("pip install" in command for command in start.commands) == 1
     assert start.commands[-1].endswith("--no-browser")
-    assert start.FIRST_LESSON in start.commands[-1]
-    assert (SCRIPT.parent / "notebooks" / start.FIRST_LESSON).exists()
+    assert "-m rlcourse.lab" in start.commands[-1]
     for _ in range(2):  # first for the tools, and then for the new version
         start.commands.clear()
         start.main(["install"]), start.main([])

@@ -15,7 +15,7 @@ from rlcourse.cli.options import parse_seeds
 from rlcourse.grading import cells
 from rlcourse.rules import probability_of_improvement
 
-MASTERS = Path(__file__).parents[1] / "notebooks" / "assignments"
+MASTERS = Path(__file__).parents[1] / "teaching" / "assignments"
 ENOUGH = 0.8
 
 

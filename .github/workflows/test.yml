@@ -20,7 +20,7 @@ jobs:
           # The system tests use POSIX signals, and run on Linux only.
           - os: windows-latest
             arguments: lint unit lessons
-          - os: macos-14
+          - os: macos-latest
             arguments: lint unit lessons
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
@@ -31,6 +31,11 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
+      - name: Install and allow the grader's sandbox
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: python start.py test ${{ matrix.arguments }}
 
   wheels:

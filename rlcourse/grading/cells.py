@@ -87,6 +87,12 @@ def is_experiment(cell: NotebookNode) -> bool:
     return "experiment" in cell.metadata.get("tags", [])
 
 
+def forbidden_modules(notebook: list[NotebookNode]) -> list[str]:
+    """The modules that answers may not call, from tags such as `forbid:rlcourse.rules`."""
+    tags = (str(tag) for cell in notebook for tag in cell.metadata.get("tags", []))
+    return [tag.removeprefix("forbid:") for tag in tags if tag.startswith("forbid:")]
+
+
 def split_test(source: str) -> tuple[str, str]:
     """A test's visible code, and its hidden code."""
     return HIDDEN.sub("", source).strip(), "\n".join(HIDDEN.findall(source))

@@ -1,4 +1,4 @@
-"""A Jupyter kernel under limits of time, memory and output. It is no sandbox."""
+"""A Jupyter kernel in a sandbox, under limits of time, memory and output."""
 
 import os
 import queue
@@ -14,7 +14,7 @@ import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-from rlcourse.machine import ONE_THREAD
+from rlcourse.grading import sandbox
 
 MOST_OUTPUT, KEPT_OUTPUT = 20 * 10**6, 2_000  # characters in one cell
 START_SECONDS = 120
@@ -23,7 +23,8 @@ STARTUP = f"--IPKernelApp.exec_files={Path(__file__).with_name('kernel_startup.p
 
 class Limits(NamedTuple):
     seconds: float = 30  # for each cell
-    gigabytes: float = 2
+    gigabytes: float = 2  # of memory, and also of files
+    isolated: bool = True
 
 
 USUAL_LIMITS = Limits()
@@ -39,6 +40,12 @@ class Halted(Exception):
     """The kernel is gone, or must go. The message says why."""
 
 
+class _IsolatedManager(KernelManager):
+    def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+        command, folder = super().format_kernel_cmd(extra_arguments), Path(self.connection_file)
+        return sandbox.isolated(command, folder.parent, sandbox.readable_paths())
+
+
 class Kernel:
     """Starts on first use, in an empty folder. After `close`, the next use starts a new one."""
 
@@ -48,21 +55,18 @@ class Kernel:
 
     def _start(self) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="rlc-", ignore_cleanup_errors=True)
-        root = Path(self.folder.name)
-        (root / "work").mkdir()
+        root = Path(self.folder.name).resolve()
         self.family: set[psutil.Process] = set()
         self.client: Any = None
         # With no folders to search, "python3" is this Python. Files spare us a race for ports.
-        self.manager = KernelManager(
+        self.manager = (_IsolatedManager if self.limits.isolated else KernelManager)(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             connection_file=str(root / "kernel.json"),
             **({} if os.name == "nt" else {"transport": "ipc", "ip": str(root / "k")}),
         )
-        places = dict.fromkeys(("TMPDIR", "TEMP", "IPYTHONDIR"), str(root))
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        environment = os.environ | ONE_THREAD | places | {"CUDA_VISIBLE_DEVICES": ""}
         self.manager.start_kernel(
-            cwd=root / "work", env=environment, extra_arguments=[STARTUP], **silent
+            cwd=root / "work", env=sandbox.prepare(root), extra_arguments=[STARTUP], **silent
         )
         self.process = psutil.Process(self.manager.provisioner.pid)
         self.client = self.manager.blocking_client()
@@ -128,6 +132,11 @@ class Kernel:
                 used += process.memory_info().rss
         if used > self.limits.gigabytes * 1e9:
             raise Halted(f"used more than {self.limits.gigabytes:g} GB of memory")
+        written = 0
+        with suppress(OSError):
+            written = sum(path.lstat().st_size for path in Path(self.folder.name).rglob("*"))
+        if written > self.limits.gigabytes * 1e9:
+            raise Halted(f"wrote more than {self.limits.gigabytes:g} GB of files")
 
     def close(self) -> None:
         """Kills, and never interrupts: a bare `except` would swallow that."""

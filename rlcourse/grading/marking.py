@@ -1,7 +1,6 @@
 """Runs a notebook's tests. A test passes if it raises nothing, whatever it prints or returns."""
 
 import ast
-import re
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
@@ -10,10 +9,22 @@ from typing import NamedTuple
 from nbformat import NotebookNode, v4
 
 from rlcourse.errors import UsageError
-from rlcourse.grading import cells
+from rlcourse.grading import cells, sandbox
 from rlcourse.grading.kernel import START_SECONDS, Halted, Kernel, Limits, Outcome
 
-INSTALLING = re.compile(r"^([ \t]*)[%!].*\b(pip3?|conda|mamba|uv|apt|apt-get)\b.*$", re.M)
+IN_KERNEL = Path(__file__).with_name("in_kernel.py").read_text(encoding="utf-8")
+GRADER = "__import__('in_kernel')"
+LOAD_GRADER = f"""
+__import__("sys").modules["in_kernel"] = __import__("types").ModuleType("in_kernel")
+exec({IN_KERNEL!r}, vars({GRADER}))
+"""
+# Errors that a teacher should look into, and what they say of the cell that raised them.
+TROUBLES = {
+    "NotPlain": "got an object that passes any comparison, where it needs a plain value",
+    "Forbidden": "called {}, which this assignment forbids",
+    "ModuleNotFoundError": "imports a module that is missing ({}): only the notebook is run",
+    "FileNotFoundError": "opens a file that is missing: only the notebook is run",
+}
 
 
 class Marks(NamedTuple):
@@ -30,7 +41,13 @@ def _hints(code: str) -> set[str]:
     return set()
 
 
+def _trouble(outcome: Outcome) -> str:
+    return TROUBLES.get(outcome.error, "").format(outcome.message[:100])
+
+
 def _in_words(outcome: Outcome, hidden: str | None = None) -> str:
+    if trouble := _trouble(outcome):
+        return f"This {trouble}."
     if outcome.error == "NotImplementedError":
         return "Not answered."
     if hidden is None:
@@ -46,7 +63,7 @@ class _Session:
     """After a halt, brings a new kernel to where the old one was."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel, self.so_far, self.behind = kernel, list[str](), False
+        self.kernel, self.so_far, self.behind = kernel, [LOAD_GRADER], True
 
     def run(self, code: str, seconds: float | None = None) -> Outcome:
         try:
@@ -61,7 +78,7 @@ class _Session:
 
 def mark(notebook: list[NotebookNode], limits: Limits, cancelled: threading.Event) -> Marks:
     """Runs the code down to the last test, and leaves each cell's result in its outputs."""
-    marks = Marks({}, [], [])
+    marks, forbidden = Marks({}, [], []), cells.forbidden_modules(notebook)
     last = max(place for place, cell in enumerate(notebook) if cells.is_test(cell))
     with closing(Kernel(limits, cancelled)) as kernel:
         session = _Session(kernel)
@@ -71,9 +88,12 @@ def mark(notebook: list[NotebookNode], limits: Limits, cancelled: threading.Even
             name = cells.name_of(cell) or "a cell that the student added"
             try:
                 if cells.is_test(cell):
-                    text = _test(session, cell, marks)
+                    outcome = _test(session, cell, forbidden, marks)
                 else:
-                    text = _define(session, cell, name, marks)
+                    outcome = _define(session, cell, name, marks)
+                if trouble := _trouble(outcome):
+                    marks.troubles.append(f"{name} {trouble}")
+                text = outcome.printed + f"{outcome.error}: {outcome.message}" * bool(outcome.error)
             except Halted as cause:
                 marks.troubles.append(f"{name} {cause}")
                 text = f"This {cause}."
@@ -83,24 +103,24 @@ def mark(notebook: list[NotebookNode], limits: Limits, cancelled: threading.Even
     return marks
 
 
-def _test(session: _Session, cell: NotebookNode, marks: Marks) -> str:
+def _test(session: _Session, cell: NotebookNode, forbidden: list[str], marks: Marks) -> Outcome:
     visible, hidden = cells.split_test(cell.source)
     for code, secret in ((visible, None), (hidden, hidden)):
-        if (outcome := session.run(code)).error:
+        if (outcome := session.run(f"{GRADER}.run_test({code!r}, globals(), {forbidden})")).error:
             marks.failures[cells.name_of(cell)] = _in_words(outcome, secret)
-            return f"{outcome.printed}{outcome.error}: {outcome.message}"
-    return "Passed."
+            return outcome
+    return Outcome("Passed.")
 
 
-def _define(session: _Session, cell: NotebookNode, name: str, marks: Marks) -> str:
+def _define(session: _Session, cell: NotebookNode, name: str, marks: Marks) -> Outcome:
     given = bool(cells.name_of(cell)) and not cells.is_answer(cell)  # such as slow imports
-    code = INSTALLING.sub(r"\1pass", cell.source)  # it would change the grader's own packages
+    code = f"{GRADER}.run_cell({cell.source!r}, globals())"
     outcome = session.run(code, START_SECONDS if given else None)
     session.so_far.append(code)
-    if outcome.error not in ("", "NotImplementedError"):
+    if outcome.error not in ("", "NotImplementedError", *TROUBLES):
         remarks = marks.troubles if given else marks.notes
         remarks.append(f"{name} raised {outcome.error}: {outcome.message[:200]}")
-    return outcome.printed + (f"{outcome.error}: {outcome.message}" if outcome.error else "")
+    return outcome
 
 
 def check(path: Path, limits: Limits) -> bool:
@@ -109,7 +129,7 @@ def check(path: Path, limits: Limits) -> bool:
     if not any(map(cells.is_test, notebook)):
         raise UsageError(f"{path} has no test cells. Give the assignment that you were handed.")
     unrun = any(not cell.get("outputs") for cell in filter(cells.is_experiment, notebook))
-    marks = mark(notebook, limits, threading.Event())
+    marks = mark(notebook, limits._replace(isolated=not sandbox.fault()), threading.Event())
     for note in marks.troubles + marks.notes:
         print(f"! {note}")
     for name, cell in {cells.name_of(c): c for c in notebook if cells.is_question(c)}.items():

@@ -1,9 +1,11 @@
 """The notebook that is graded: the master's tests around the student's own cells."""
 
 import copy
+import hashlib
 import re
 from collections import defaultdict
 from typing import NamedTuple
+from urllib.parse import quote
 
 from nbformat import NotebookNode, v4
 
@@ -11,6 +13,8 @@ from rlcourse.grading import cells
 from rlcourse.grading.release import Master
 
 LONGEST_OUTPUT = 10_000  # characters of saved text that the marker is shown
+PICTURE = re.compile(r"!\[[^\]\n]*\]\((?!data:)([^)\n]*)\)")
+BASE64 = re.compile(r"[\w+/=\s]+")
 ByPlace = dict[int, list[NotebookNode]]
 
 
@@ -37,7 +41,7 @@ def _shown(output: NotebookNode) -> NotebookNode:
     """Saved output as text or a PNG, since HTML would run in the marker's browser."""
     data = output["data"] if isinstance(output.get("data"), dict) else {}
     picture = "".join(map(str, data.get("image/png", "")))
-    if re.fullmatch(r"[\w+/=\s]+", picture):
+    if BASE64.fullmatch(picture):
         return v4.new_output("display_data", {"image/png": picture})
     text = "".join(
         map(str, output.get("text") or data.get("text/plain") or output.get("ename", ""))
@@ -45,12 +49,43 @@ def _shown(output: NotebookNode) -> NotebookNode:
     return v4.new_output("stream", text=text[:LONGEST_OUTPUT].encode(errors="replace").decode())
 
 
+def _pictures(cell: NotebookNode) -> dict[str, dict[str, str]]:
+    """The pictures that were pasted into a cell, but no SVG, which can hold a script."""
+    attachments = cell.get("attachments")
+    return {
+        name: {kind: data}
+        for name, bundle in (attachments.items() if isinstance(attachments, dict) else ())
+        for kind in ("image/png", "image/jpeg", "image/gif", "image/webp")
+        if isinstance(bundle, dict)
+        and BASE64.fullmatch(data := "".join(map(str, bundle.get(kind, ""))))
+    }
+
+
+def _joined(parts: list[NotebookNode]) -> NotebookNode:
+    """Text cells as one. Their pictures are renamed, since each may be called image.png."""
+    texts, pictures = [], {}
+    for part in parts:
+        texts.append(part.source)
+        for name, picture in _pictures(part).items():
+            pictures[new := hashlib.sha256(repr(picture).encode()).hexdigest()[:16]] = picture
+            for spelling in (name, quote(name)):
+                texts[-1] = texts[-1].replace(f"(attachment:{spelling}", f"(attachment:{new}")
+    text = re.sub(r"<(?=[a-zA-Z/!?])", "< ", "\n\n".join(texts))
+    return v4.new_markdown_cell(text, **({"attachments": pictures} if pictures else {}))
+
+
+def _lacks_a_picture(cell: NotebookNode) -> bool:
+    kept = tuple(f"attachment:{name}" for name in cell.get("attachments", ()))
+    links = PICTURE.findall(cell.source)
+    return "< img" in cell.source or not all(link.startswith(kept) for link in links)
+
+
 def _own(cell: NotebookNode, like: NotebookNode | None = None) -> NotebookNode:
     """A student's cell with none of its metadata, in the role of the master's cell `like`."""
     if (like or cell).cell_type == "code":
         own = v4.new_code_cell(cell.source, outputs=[*map(_shown, cell.get("outputs", [])[:50])])
     else:
-        own = v4.new_markdown_cell(re.sub(r"<(?=[a-zA-Z/!?])", "< ", cell.source))
+        own = _joined([cell])
     own.metadata = copy.deepcopy(like.metadata) if like else {}
     return own
 
@@ -119,7 +154,9 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
             answered |= bool(changed)
             answer = copy.deepcopy((changed or found or [v4.new_code_cell()])[-1])
             if original.cell_type == "markdown":
-                answer.source = "\n\n".join(cell.source for cell in changed) or answer.source
+                answer = _joined(changed or [answer])
+                if _lacks_a_picture(answer):
+                    troubles.append(f"{name} shows a picture that was not pasted in, so is missing")
             else:  # all copies run, as they did for the student
                 merged += map(_own, changed[:-1])
             merged.append(_own(answer, released))

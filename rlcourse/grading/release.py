@@ -43,7 +43,10 @@ class Master:
                 f"{path} has no cell with marks, so it is no assignment. See docs/teaching.md."
             )
         if any("checksum" in cell.metadata.nbgrader for cell in self.questions.values()):
-            raise UsageError(f"{path} is a student's copy, with no hidden tests. Give the master.")
+            raise UsageError(
+                f"{path} is a student's copy, with no hidden tests. Give the master. The course's "
+                "own are in teaching/assignments."
+            )
         for cell in self.cells:
             if cell.metadata.get("nbgrader", {}).get("task"):
                 raise UsageError(f"{path} has a task cell. Make it a manually graded answer.")
@@ -58,8 +61,15 @@ class Master:
     @property
     def digest(self) -> str:
         """Changes with anything that marks depend on."""
-        facts = [(cell.source, cell.metadata.get("nbgrader")) for cell in self.cells]
+        facts = [
+            (cell.source, *map(cell.metadata.get, ("nbgrader", "tags"))) for cell in self.cells
+        ]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+    @property
+    def handout(self) -> str:
+        """The text of the students' file."""
+        return nbformat.writes(cells.as_notebook(self.released)) + "\n"
 
     def _strip(self) -> list[NotebookNode]:
         from nbformat import ValidationError
@@ -75,7 +85,7 @@ class Master:
             try:
                 notebook, _ = step(log=quiet).preprocess(notebook, {})
             except (RuntimeError, ValidationError) as error:
-                cause = str(error.__context__ or error).splitlines()[0].rstrip(".")
+                cause = str(error.__context__ or error).strip().splitlines()[0].rstrip(".")
                 raise UsageError(f"{self.path} is not a valid master: {cause}. Fix it.") from None
         for number, cell in enumerate(notebook.cells, 1):
             if left := _marker_lines(cell.source) or _stray_end(self.cells[number - 1].source):
@@ -94,10 +104,7 @@ class Master:
 def release(paths: list[Path], out: Path) -> list[str]:
     """Write the students' copies into the folder or zip `out`, and return their names."""
     found = [each for path in paths for each in (sorted(path.glob("*.ipynb")) or [path])]
-    files = {
-        path.name: nbformat.writes(cells.as_notebook(Master(path).released)) + "\n"
-        for path in found
-    }
+    files = {path.name: Master(path).handout for path in found}
     if len(files) < len(found):
         raise UsageError("Two of these masters have the same name. Rename one.")
     zipped = out.suffix.lower() == ".zip"

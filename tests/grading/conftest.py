@@ -1,7 +1,7 @@
 import pytest
 from classwork import SameProcess, tiny_master
 
-from rlcourse.grading import marking
+from rlcourse.grading import marking, sandbox
 from rlcourse.grading.release import Master
 
 
@@ -14,3 +14,4 @@ def master(tmp_path):
 @pytest.fixture
 def without_kernels(monkeypatch):
     monkeypatch.setattr(marking, "Kernel", SameProcess)
+    monkeypatch.setattr(sandbox, "fault", lambda: "")

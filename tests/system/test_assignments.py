@@ -1,7 +1,8 @@
 """Every assignment, graded as a teacher would."""
 
 import re
-from importlib import import_module
+import runpy
+from types import SimpleNamespace
 
 import pytest
 from classwork import MASTERS, OLD_MASTERS, SameProcess, as_bytes, edited, solved
@@ -13,7 +14,8 @@ from rlcourse.grading.release import Master
 
 @pytest.mark.parametrize("path", sorted(MASTERS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_right_answers_earn_every_mark_and_mistakes_only_lose_theirs(path, tmp_path, monkeypatch):
-    master, answers = Master(path), import_module(f"assignment_answers.{path.stem}")
+    master = Master(path)
+    answers = SimpleNamespace(**runpy.run_path(MASTERS.parent / "answers" / f"{path.stem}.py"))
     points = {n: cells.points_of(c) for n, c in master.questions.items() if cells.is_test(c)}
     coded = {cells.name_of(c) for c in master.cells if cells.is_answer(c) and c.cell_type == "code"}
     assert answers.OTHER.keys() == coded - {"student"}
@@ -40,7 +42,8 @@ def test_right_answers_earn_every_mark_and_mistakes_only_lose_theirs(path, tmp_p
     }
     notes = {note for row in rows if row["id"] != "master" for note in row["notes"].split("; ")}
     assert all(
-        re.match("$|the experiment|.* is the same as|.*written is blank", note) for note in notes
+        re.match("$|the experiment|.* is (the same as|a published)|.*written is blank", note)
+        for note in notes
     ), notes
 
 

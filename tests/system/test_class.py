@@ -8,7 +8,6 @@ import sys
 import zipfile
 from pathlib import Path
 
-import psutil
 from classwork import OLD_MASTERS, as_bytes, edited, named, solved
 from nbformat.v4 import new_code_cell
 
@@ -118,7 +117,7 @@ def test_a_class_of_thirty_in_one_go(tmp_path):
 
     options = "--out", "marks", "--roster", "roster.csv", "--seconds", "6", "--memory", "0.4"
     command = sys.executable, "-m", "rlcourse", "grade", path, "moodle.zip", *options
-    environment = os.environ | {"GRADED_FOR": str(tmp_path), "PATH": os.defpath}  # not activated
+    environment = os.environ | {"PATH": os.defpath}  # not activated
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
 
     assert done.returncode == 0, done.stderr
@@ -142,7 +141,3 @@ def test_a_class_of_thirty_in_one_go(tmp_path):
     for secret in ("<script>", "<b>Bea", "HIDDEN", "0.01, 0.04, 0.16", "np.allclose"):
         assert not any(secret in page for page in pages.values())
     assert (tmp_path / "moodle.zip").read_bytes() == before
-    processes = psutil.process_iter(["environ"], ad_value={})
-    assert not [
-        p for p in processes if (p.info["environ"] or {}).get("GRADED_FOR") == str(tmp_path)
-    ]

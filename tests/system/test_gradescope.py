@@ -30,6 +30,8 @@ def test_the_bundle_grades_a_submission(tmp_path):
         for script in ("setup.sh", "run_autograder"):
             assert archive.getinfo(script).external_attr >> 16 & 0o111
             subprocess.run(["bash", "-n", root / "source" / script], check=True)
+    setup = (root / "source/setup.sh").read_text()
+    assert setup.index("python3-pip") < setup.index("-m pip")  # which the image lacks
     pins = (root / "source/requirements.txt").read_text().split()
     assert {"nbgrader", "torch"} <= {pin.partition("==")[0] for pin in pins}
     assert (root / "source/rlcourse/assets/agents/dqn-pong/run.json").exists()
@@ -38,13 +40,16 @@ def test_the_bundle_grades_a_submission(tmp_path):
     (root / "venv").symlink_to(sys.prefix)  # in place of setup.sh, which downloads a Python
     (root / "submission").mkdir()
 
-    def results(data):
+    def results(data, **variables):
         (root / "submission/my work.ipynb").write_bytes(data)
-        subprocess.run([root / "run_autograder"], check=True)
+        subprocess.run([root / "run_autograder"], check=True, env=os.environ | variables)
         return json.loads((root / "results/results.json").read_text())
 
     uses_the_bundle = f"import rlcourse\nassert rlcourse.__file__.startswith({str(root)!r})\n"
-    right = results(as_bytes(solved(master, double=uses_the_bundle + "return 2 * x")))
+    uses_the_bundle += f"assert not __import__('glob').glob({str(root / 'source/master/*')!r})\n"
+    right = results(data := as_bytes(solved(master, double=uses_the_bundle + "return 2 * x")))
+    Path("bwrap").symlink_to(shutil.which("false"))  # as in a container that forbids sandboxes
+    assert results(data, PATH=f"{tmp_path}:{os.environ['PATH']}") == right
     passed = {"name": "q1", "score": 2, "max_score": 2, "output": "Passed."}
     assert right["tests"] == [passed | {"visibility": "after_published"}]
     wrong = results(as_bytes(solved(master, double="return x * x")))

@@ -14,21 +14,24 @@ from packaging.requirements import Requirement
 from rlcourse.api import ASSETS
 from rlcourse.errors import UsageError
 from rlcourse.files import replacing, write_text
-from rlcourse.grading import cells
+from rlcourse.grading import cells, sandbox
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.kernel import Limits
 from rlcourse.grading.release import Master
+from rlcourse.grading.sandbox import PACKAGE
 from rlcourse.grading.submissions import one_submission
 
-PACKAGE = Path(__file__).parents[2]
 SETUP = """\
 #!/usr/bin/env bash
 # The image's own Python may be too old for the course, so uv fetches another.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-python3 -m pip install uv
-python3 -m uv venv --python {}.{} venv
-python3 -m uv pip install --python venv --torch-backend cpu --no-cache -r source/requirements.txt
+apt-get update
+apt-get install -y bubblewrap python3-pip
+python3 -m pip install --target installer uv
+uv=installer/bin/uv
+$uv venv --python {}.{} venv
+$uv pip install --python venv --torch-backend cpu --no-cache -r source/requirements.txt
 """
 RUN = """\
 #!/usr/bin/env bash
@@ -46,15 +49,15 @@ def bundle(master_path: Path, out: Path, limits: Limits) -> None:
         raise UsageError(f"{out} exists, and was not overwritten. Remove it, or change --out.")
     if not any(map(cells.is_test, (master := Master(master_path)).cells)):
         raise UsageError(f"{master_path} has no test cell, so there is nothing to grade. Add one.")
-    prove(master, limits)
+    prove(master, limits._replace(isolated=not sandbox.fault()))  # which is the teacher's own code
     version = metadata.version("rlcourse")
     texts = {
         "setup.sh": SETUP.format(*sys.version_info),
-        "run_autograder": RUN.format(*limits),
+        "run_autograder": RUN.format(limits.seconds, limits.gigabytes),
         "requirements.txt": "".join(sorted({*_requirements()})),
         f"rlcourse-{version}.dist-info/METADATA": f"Name: rlcourse\nVersion: {version}\n",
     }
-    code = {path for kind in ("*.py", "*.toml") for path in PACKAGE.rglob(kind)}
+    code = {path for kind in ("*.py", "*.toml", "*.txt") for path in PACKAGE.rglob(kind)}
     files = {Path("rlcourse", path.relative_to(PACKAGE)): path for path in code}
     files |= {Path("rlcourse/assets", p.relative_to(ASSETS)): p for p in ASSETS.rglob("*.*")}
     files[Path("master", f"{master.name}.ipynb")] = master_path
@@ -79,8 +82,14 @@ def _requirements() -> Iterator[str]:
 def results(root: Path, limits: Limits) -> dict[str, Any]:
     """results.json. Until marks are published, a student sees only whether a file was read."""
     master = Master(next((root / "source" / "master").glob("*.ipynb")))
+    limits = limits._replace(isolated=not sandbox.fault())  # Gradescope's machine is disposable
     prove(master, limits)
-    result, _ = grade_one(one_submission(root / "submission"), master, limits, threading.Event())
+    submission, stored = one_submission(root / "submission"), master.path.read_bytes()
+    master.path.unlink()  # so that no notebook comes across it, even where there is no sandbox
+    try:
+        result, _ = grade_one(submission, master, limits, threading.Event())
+    finally:
+        master.path.write_bytes(stored)
     if result.problem.startswith("the grader failed"):
         raise UsageError(result.problem)  # which Gradescope shows as such, and not as 0 marks
     if result.problem:
@@ -104,5 +113,5 @@ def results(root: Path, limits: Limits) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    outcome = results(Path.cwd(), Limits(*map(float, sys.argv[1:])))
+    outcome = results(Path.cwd(), Limits(float(sys.argv[1]), float(sys.argv[2])))
     write_text(Path("results", "results.json"), json.dumps(outcome, indent=1))

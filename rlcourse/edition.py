@@ -1,0 +1,53 @@
+"""Makes a class's copy of the course: one folder for the students, and one for the teacher."""
+
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from rlcourse.errors import UsageError
+from rlcourse.files import writing
+from rlcourse.first_cell import name_source
+from rlcourse.grading.release import release
+from rlcourse.lab import for_learners
+
+COURSE = Path(__file__).parents[1]
+# Only what is listed is published, so nothing that a teacher keeps in the clone gets out.
+FOR_STUDENTS = (
+    *("LICENSE", "README.md", "constraints.txt", "environment.yml", "hosted.txt", ".gitignore"),
+    *("pyproject.toml", "start.py", "docs/*.md", "docs/*.png", "assets/**/*.*"),
+    *("rlcourse/**/*.py", "rlcourse/**/*.toml", "rlcourse/**/*.txt", "rlcourse/py.typed"),
+)
+FOR_THE_TEACHER = "assignments/*.ipynb", "answers/*.py", "README.md"
+
+
+def new_class(folder: Path, address: str | None = None) -> str:
+    """Write students/, students.zip and teacher/, and return the command that installs them."""
+    if not (COURSE / "teaching").is_dir():
+        raise UsageError("This copy of the course has no masters. Run this from a clone's .venv.")
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UsageError(f"{folder} is in use, and was not changed. Name a new or empty folder.")
+    if folder.resolve().is_relative_to(COURSE.resolve()):
+        raise UsageError(f"In {COURSE}, your masters could be committed. Name a folder outside it.")
+    with writing(folder), tempfile.TemporaryDirectory() as name:
+        students, teacher = Path(name, "students"), Path(name, "teacher")
+        _copy(COURSE / "teaching", _matching(COURSE / "teaching", FOR_THE_TEACHER), teacher)
+        _copy(COURSE, _matching(COURSE, FOR_STUDENTS) + for_learners(), students)
+        command, _ = name_source(address, students / "notebooks", teacher)
+        release([teacher / "assignments"], students / "notebooks" / "assignments")
+        readme = (students / "README.md").read_text(encoding="utf-8")
+        without_tests = re.sub(r"(?m)^python start\.py test .*\n", "", readme)
+        (students / "README.md").write_text(without_tests, encoding="utf-8")
+        shutil.make_archive(str(students), "zip", name, students.name)
+        shutil.copytree(name, folder, dirs_exist_ok=True)
+    return command
+
+
+def _matching(root: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return [path for pattern in patterns for path in root.glob(pattern) if path.is_file()]
+
+
+def _copy(root: Path, files: list[Path], target: Path) -> None:
+    for path in files:
+        (copy := target / path.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
