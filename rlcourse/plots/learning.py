@@ -42,7 +42,7 @@ Y_LABELS = {
 BAND = "A line is the median of the seeds, and its band runs from the lowest to the highest."
 EACH_SEED = "A thin line is one seed, and a thick line is the median of the seeds."
 INTERVAL = "95% confidence interval (Student's t)"
-NO_INTERVAL = "There is no interval for one seed, or for seeds that all score the same."
+NO_INTERVAL = "One seed, or equal scores, give no interval."
 
 
 def smoothing_window(tables: Sequence[Table]) -> int:

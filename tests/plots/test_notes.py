@@ -24,7 +24,7 @@ def test_the_bar_of_three_seeds_is_their_interval_and_one_seed_has_none():
     scores = np.array([run.evaluations["return"][-1] for run in runs])
     assert three[:, 0] == pytest.approx(mean_interval(scores)[1:])
     assert not len(one)
-    assert "no interval for one seed" in ink(figure)
+    assert "give no interval" in ink(figure)
 
 
 @pytest.mark.parametrize(
