@@ -94,44 +94,64 @@ def grade(
     student: Annotated[
         list[str] | None, Option(metavar="ID", help="Grade only this one, again; repeatable.")
     ] = None,
-    seconds: Seconds = 30,
-    memory: Memory = 2,
+    seconds: Annotated[
+        float | None, Option(min=0.1, help="The longest that one cell may run; at first 30.")
+    ] = None,
+    memory: Annotated[
+        float | None,
+        Option(min=0.1, metavar="GB", help="The most that a notebook may use; at first 2."),
+    ] = None,
     workers: Annotated[int | None, Option(min=1, help="Notebooks to run at once.")] = None,
     groups: Annotated[
         Path | None, Option(help="A CSV file of students and groups, if the roster has no groups.")
     ] = None,
     column: Annotated[str | None, Option(help="The assignment's title in Canvas.")] = None,
     late_penalty: Annotated[
-        float, Option(metavar="PERCENT", help="Of the assignment's marks, for each day begun.")
-    ] = 0,
+        float | None,
+        Option(metavar="PERCENT", help="Of the assignment's marks, for each day begun."),
+    ] = None,
     extensions: Annotated[
         Path | None, Option(help="A CSV file with the columns student, and days or late.")
     ] = None,
+    heading: Annotated[
+        list[str] | None,
+        Option(metavar="TITLE=MEANING", help="What a column holds, as in 'No.=id'; repeatable."),
+    ] = None,
+    forget: Annotated[
+        list[str] | None,
+        Option(metavar="OPTION", help="Drop a remembered option, such as groups; repeatable."),
+    ] = None,
 ) -> None:
-    """Grade what is new or changed, and write grades.csv and feedback. Runs students' code."""
-    from rlcourse.grading import batch, kernel
+    """Grade what is new or changed, and write grades.csv and feedback. Runs students' code.
 
-    limits = kernel.Limits(seconds, memory)
+    The folder for the marks remembers the options about tables, lateness and limits.
+    """
+    from rlcourse.grading import batch
+
     with resumable():
         rows = batch.grade(
-            *(master, submissions, out, roster, student or (), limits, workers),
-            groups_path=groups,
+            *(master, submissions, out, roster),
+            students=student or (),
+            workers=workers,
+            forget=forget or (),
+            groups=groups,
+            extensions=extensions,
+            heading=heading or None,
             column=column,
             late_penalty=late_penalty,
-            extensions_path=extensions,
+            seconds=seconds,
+            memory=memory,
         )
     for row in rows:
         if row["status"] not in ("complete", "to mark"):
             which = f" ('{row['submission']}')" * ("unmatched: " in row["status"])
             print(f"{row['name']}{which}: {row['status']}")
     print(f"Wrote {len(rows)} rows to {out / 'grades.csv'}, and feedback to {out / 'feedback'}")
-    late = sum(bool(row["late"]) for row in rows)
     alike = sum(" is the same as " in row["notes"] for row in rows)
-    if late:
-        print(f"Late: {late}{'' if late_penalty else ', with no --late-penalty'}.")
     if alike:
         print(f"With an answer or seeds in common: {alike}. See the column 'notes'.")
-    if roster and (doubtful := sum("unmatched: " in row["status"] for row in rows)):
+    doubtful = sum("unmatched: " in row["status"] for row in rows)
+    if doubtful and (out / "matches.csv").exists():
         print(
             f"With no certain owner: {doubtful}. In {out / 'matches.csv'}, write each "
             "one's student, or nobody, and run this command again."

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from pathlib import Path
@@ -16,11 +16,12 @@ from rlcourse.files import locked
 from rlcourse.grading import cells
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.book import GradingFolder, Result, explaining_failures, key_of, read_results
-from rlcourse.grading.decisions import ask_about, read_back, read_decisions, settled_ids
+from rlcourse.grading.decisions import read_back, read_decisions, settled_ids, write_matches
 from rlcourse.grading.entries import OUTDATED, make_entries
-from rlcourse.grading.kernel import USUAL_LIMITS, Limits
+from rlcourse.grading.kernel import Limits
 from rlcourse.grading.lateness import LatePolicy, read_extensions
 from rlcourse.grading.matching import Match, match, match_all
+from rlcourse.grading.options import recall
 from rlcourse.grading.release import Master
 from rlcourse.grading.reports import write_reports
 from rlcourse.grading.roster import Student, read_roster, with_groups
@@ -35,32 +36,30 @@ def grade(
     source: Path,
     out: Path,
     roster_path: Path | None = None,
-    students: Sequence[str] = (),
-    limits: Limits = USUAL_LIMITS,
-    workers: int | None = None,
     *,
-    groups_path: Path | None = None,
-    column: str | None = None,
-    late_penalty: float = 0,
-    extensions_path: Path | None = None,
+    students: Sequence[str] = (),
+    workers: int | None = None,
+    forget: Collection[str] = (),
+    **given: object,
 ) -> list[dict[str, str]]:
-    """Grade what is new or changed, or else just `students`. Returns the rows of grades.csv."""
+    """Grades what is new or changed, or else just `students`, and returns the rows of grades.csv.
+
+    `given` holds fields of `Options`. For the rest, those that `out` remembers apply.
+    """
     master, folder = Master(master_path), out.expanduser().absolute()
     if not any(map(cells.is_test, master.cells)):
         raise UsageError(f"{master_path} has no test cell, so there is nothing to grade. Add one.")
     if out.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"{out} lies among the submissions. Choose a folder outside {source}.")
-    if (groups_path or extensions_path) and not roster_path:
-        raise UsageError("--groups and --extensions name students of a roster. Give --roster too.")
-    if not 0 <= late_penalty <= 100:
-        raise UsageError(f"--late-penalty is a percentage from 0 to 100, and not {late_penalty}.")
-    roster = read_roster(roster_path) if roster_path else []
-    roster = with_groups(roster, groups_path) if groups_path else roster
-    extensions, roster = (
-        read_extensions(extensions_path, roster) if extensions_path else ({}, roster)
-    )
-    upload = Upload(roster_path, master.name, column)
-    if column and upload.obstacle:
+    options = recall(folder, {"roster": roster_path, **given}, forget)
+    limits, explained = Limits(options.seconds, options.memory), options.explained
+    roster = read_roster(options.roster, explained) if options.roster else []
+    roster = with_groups(roster, options.groups, explained) if options.groups else roster
+    extensions = dict[str, float]()
+    if options.extensions:
+        extensions, roster = read_extensions(options.extensions, roster, explained)
+    upload = Upload(options, master.name)
+    if given.get("column") and upload.obstacle:
         raise UsageError(upload.obstacle)
     submissions = collect(source, master.name)
 
@@ -74,17 +73,26 @@ def grade(
         matches = match_all(origins, roster, settled)
         forced = {id(each): each for each in (_named(n, submissions, matches) for n in students)}
         with closing(GradingFolder(folder, master)) as book:
+            options.save(folder)
             older = _update(book, [*forced.values()] or submissions, bool(forced), limits, workers)
             results = [*book.results().values()]
-            policy = LatePolicy(late_penalty, extensions)
+            policy = LatePolicy(options.late_penalty, extensions)
             entries = make_entries(book, results, matches, roster, policy)
             for entry in entries:
                 entry.remarks += [OLDER] * (entry.result.id in older and bool(entry.marks))
             rows = write_reports(book, entries, roster)
-        if roster:
-            read_back(settled, origins, roster)
-            ask_about(folder, {e.result.id: (e.result.name, e.doubt) for e in entries if e.doubt})
-        upload.write(folder, entries, master.out_of)
+            if roster:
+                read_back(settled, origins, roster)
+                doubts = {e.result.id: (e.result.name, e.doubt) for e in entries if e.doubt}
+                write_matches(folder, settled, doubts)
+            upload.write(book, entries)
+    if late := sum(bool(row["late"]) for row in rows):
+        print(f"Late: {late}{'' if options.late_penalty else ', with no --late-penalty'}.")
+    elif options.late_penalty:
+        print(
+            "Nobody is known to be late. Only Canvas's file names, the column 'Status' of Moodle's "
+            "worksheet and the column 'late' of --extensions can say so."
+        )
     return rows
 
 

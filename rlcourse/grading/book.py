@@ -33,6 +33,18 @@ c.CourseDirectory.root = os.path.dirname(os.path.abspath(__file__))
 database = os.path.join(c.CourseDirectory.root, "gradebook.db")
 c.CourseDirectory.db_url = str(URL.create("sqlite", database=database))  # a path may hold ? or %
 """
+# The formgrader's buttons run students' code outside our kernel, and publish the hidden tests.
+NO_BUTTONS = """
+from nbconvert.exporters import Exporter
+
+
+class Refusal(Exporter):
+    def __init__(self, **options):
+        raise RuntimeError("Only Manual Grading works here. For the rest, run rlcourse grade.")
+
+
+c.BaseConverter.exporter_class = Refusal
+"""
 
 
 class Result(BaseModel):
@@ -127,10 +139,12 @@ class GradingFolder:
         # nbgrader runs the program alembic, and this environment may not be activated.
         if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():
             os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
-        if not (folder / "nbgrader_config.py").exists():
+        if not (config := folder / "nbgrader_config.py").exists():
             if any(not entry.name.startswith(".") for entry in folder.iterdir()):
                 raise UsageError(f"{folder} is in use. Choose a new or empty folder for the marks.")
-            write_text(folder / "nbgrader_config.py", CONFIG)
+            write_text(config, CONFIG + NO_BUTTONS)
+        elif NO_BUTTONS not in (text := config.read_text(encoding="utf-8")):
+            write_text(config, text + NO_BUTTONS)
         self.gradebook: Any = Gradebook(url)
         try:
             self._register(url)
@@ -204,6 +218,16 @@ class GradingFolder:
             marks[name] = None if given is None else given + (grade.extra_credit or 0)
         return marks
 
+    def slips(self, result: Result) -> Iterator[str]:
+        """Describes each mark given by hand that is too high or too low to be meant."""
+        for name, mark in self.marks(result).items():
+            grade, points = self.grade(result, name), cells.points_of(self.master.questions[name])
+            most = points or self.master.out_of  # a bonus question has no points of its own
+            if not 0 <= (given := grade.manual_score or 0) <= points:
+                yield f"'{name}' has {given:g} out of {points:g}: correct it, or use extra credit"
+            elif (extra := grade.extra_credit or 0) > most or (mark or 0) < 0:
+                yield f"'{name}' has {extra:g} of extra credit: give between 0 and {most:g}"
+
     def to_mark_again(self, result: Result) -> list[str]:
         """The formgrader clears a question's flag whenever a mark is entered, even the same."""
         grades = ((name, mark, self.grade(result, name)) for name, mark in result.outdated.items())
@@ -220,6 +244,3 @@ class GradingFolder:
     def _write(self, stage: str, notebook: list[NotebookNode]) -> None:
         text = nbformat.v4.writes(cells.as_notebook(notebook))
         write_text(self.folder / stage / self.name / f"{self.name}.ipynb", text)
-
-
-Book = GradingFolder  # a former name

@@ -7,7 +7,7 @@ from rlcourse.errors import UsageError, nearest
 from rlcourse.files import write_text
 from rlcourse.grading.matching import match
 from rlcourse.grading.roster import Student, chosen, meant_by
-from rlcourse.grading.sheets import Sheet, as_csv, as_text, read_sheet
+from rlcourse.grading.sheets import Sheet, as_csv, as_text, read_sheet, tidy
 from rlcourse.grading.sites.common import Origin
 
 FILE, NOBODY = "matches.csv", "nobody"
@@ -17,7 +17,7 @@ HEADINGS = "submission", "student", "named", "doubt"
 def _sheet(folder: Path) -> Sheet:
     if not (path := folder / FILE).exists():
         return Sheet(path, [[*HEADINGS]], ",")
-    sheet = read_sheet(path, HEADINGS[:2], "'submission' or 'student'")
+    sheet = read_sheet(path, {heading: [heading] for heading in HEADINGS})
     if missing := {*HEADINGS[:2]} - {*sheet.headings}:
         raise UsageError(f"{path} has no column '{min(missing)}'. Add that heading.")
     return sheet
@@ -30,7 +30,7 @@ def _meant(text: str, roster: list[Student], path: Path) -> list[Student]:
 
 def settled_ids(folder: Path) -> set[str]:
     """With their case folded."""
-    records = (record for _, record in _sheet(folder).records())
+    records = _sheet(folder).records()
     return {record["submission"].casefold() for record in records if record["student"]}
 
 
@@ -40,7 +40,7 @@ def read_decisions(
     """The students of each submission that the teacher has settled. They may be none."""
     sheet, settled, owned = _sheet(folder), dict[str, list[Student]](), dict[str, str]()
     by_folded = {id_.casefold(): id_ for id_ in submissions}
-    for _, record in sheet.records() if roster else ():
+    for record in sheet.records() if roster else ():
         if not record["student"]:
             continue
         if not (id_ := by_folded.get(record["submission"].casefold())):
@@ -79,15 +79,23 @@ def _all(students: list[Student]) -> str:
     return " and ".join(map(str, students))
 
 
-def ask_about(folder: Path, doubts: Mapping[str, tuple[str, str]]) -> None:
-    """Adds a row for each new doubt, given as the name and the reason. No row is ever changed."""
+def write_matches(
+    folder: Path, settled: Mapping[str, list[Student]], doubts: Mapping[str, tuple[str, str]]
+) -> None:
+    """Adds a row for each new doubt, given as its name and reason, and spells out each decision.
+
+    On another roster, a bare id could be somebody else's; with its name, it is an error there.
+    """
     sheet = _sheet(folder)
-    listed = {record["submission"].casefold() for _, record in sheet.records()}
-    new = [
-        dict(zip(HEADINGS, (id_, "", *doubt), strict=True))
-        for id_, doubt in doubts.items()
-        if id_.casefold() not in listed
-    ]
-    if new:
-        rows = [[as_text(each.get(heading, "")) for heading in sheet.headings] for each in new]
-        write_text(sheet.path, as_csv(sheet.rows + rows, sheet.delimiter), "utf-8-sig")
+    rows, place = [[*row] for row in sheet.rows], sheet.headings.index
+    owners = {id_.casefold(): students for id_, students in settled.items()}
+    listed = [tidy(row[place("submission")]).casefold() for row in rows]
+    for id_, row in zip(listed[1:], rows[1:], strict=True):
+        if owners.get(id_) and tidy(row[place("student")]):
+            row[place("student")] = as_text("; ".join(map(str, owners[id_])))
+    for id_, doubt in doubts.items():
+        if id_.casefold() not in listed[1:]:
+            new = dict(zip(HEADINGS, (id_, "", *doubt), strict=True))
+            rows.append([as_text(new.get(heading, "")) for heading in sheet.headings])
+    if rows != sheet.rows:
+        write_text(sheet.path, as_csv(rows, sheet.delimiter), "utf-8-sig")

@@ -15,6 +15,10 @@ FEWEST_WORDS = 5  # shorter answers, such as "I don't know", can be the same by 
 OUTDATED = "was marked by hand before the answers changed"
 
 
+def as_mark(mark: float | None) -> str:
+    return "unmarked" if mark is None else f"{mark:g}"
+
+
 @dataclass
 class Entry:
     """A submission, or a student's lack of one."""
@@ -65,6 +69,7 @@ def make_entries(
             entry.holds += [
                 f"'{name}' {OUTDATED}: mark it again" for name in book.to_mark_again(result)
             ]
+            entry.holds += book.slips(result)
             _compare_with_site(book, entry)
         entries.append(entry)
     _note_copies(entries, [n for n, cell in book.master.questions.items() if cells.is_answer(cell)])

@@ -7,10 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rlcourse.errors import UsageError
-from rlcourse.grading.roster import HEADINGS, Student, chosen, student_in
-from rlcourse.grading.sheets import read_sheet
+from rlcourse.grading.roster import (
+    FIRST_NAME,
+    FULL_NAME,
+    ID,
+    LAST_NAME,
+    Student,
+    on_roster,
+    students_in,
+)
+from rlcourse.grading.sheets import Meanings, read_sheet
 
-SECONDS = {"year": 365 * 86_400, "day": 86_400, "hour": 3_600, "min": 60, "sec": 1}
+EXTENSIONS: Meanings = {
+    "student": (*FULL_NAME, *FIRST_NAME, *LAST_NAME, *ID),
+    "days": ["days"],
+    "late": ["late"],
+}
 
 
 class Lateness(NamedTuple):
@@ -23,39 +35,43 @@ class LatePolicy(NamedTuple):
     extensions: Mapping[str, float] = {}  # days, by student's id
 
     def judge(self, marked_late: bool, students: list[Student]) -> Lateness:
-        """A group has its members' longest extension. A bare LATE counts as one day."""
-        words = max((student.late for student in students), key=_days, default="")
-        if not (words or marked_late):
+        """Counts the days begun after the students' longest extension. A bare LATE is one day."""
+        known = (student for student in students if student.late)
+        latest = max(known, key=lambda student: student.days_late, default=None)
+        if not (latest or marked_late):
             return Lateness()
         granted = max((self.extensions.get(student.id, 0) for student in students), default=0)
-        begun = max(0, math.ceil(_days(words) - granted)) if words else int(not granted)
-        extension = f", with an extension of {granted:g} day{'s' * (granted != 1)}" * bool(granted)
-        share = min(1, begun * self.percent_a_day / 100)
-        return Lateness(f"{words} late{extension}".strip(), share)
+        days = round(latest.days_late - granted, 9) if latest else int(not granted)
+        begun, words = max(0, math.ceil(days)), f"{latest.late} late" if latest else "late"
+        words += f", with an extension of {_in_words(granted)}" * bool(granted)
+        if begun and self.percent_a_day and words != f"{_in_words(begun)} late":
+            words += f", which counts as {_in_words(begun)}"
+        return Lateness(words, min(1, begun * self.percent_a_day / 100))
 
 
-def _days(words: str) -> float:
-    parts = re.findall(r"(\d+) ([a-z]+?)s?\b", words)
-    return sum(int(count) * SECONDS[unit] for count, unit in parts) / SECONDS["day"]
+def _in_words(days: float) -> str:
+    return f"{days:g} day{'s' * (days != 1)}"
 
 
-def read_extensions(path: Path, roster: list[Student]) -> tuple[dict[str, float], list[Student]]:
-    """Days by student's id; and the roster, with the lateness that the column `late` gives."""
-    sheet = read_sheet(path, {*HEADINGS, "days", "late"}, "'student' or 'days'")
-    extensions, late = dict[str, float](), dict[str, str]()
-    if not {"days", "late"} & {*sheet.headings}:
-        raise UsageError(f"{path} has no column 'days'. Add one, beside the column 'student'.")
-    for _, record in sheet.records():
-        if not (named := student_in(record, path)):
-            raise UsageError(f"{path} has a row with no student. Fill in its column 'student'.")
-        if (student := chosen(named.id, roster, path)).id in extensions:
+def read_extensions(
+    path: Path, roster: list[Student], explained: Mapping[str, str]
+) -> tuple[dict[str, float], list[Student]]:
+    """Returns the days by student's id, and the roster with the lateness of the column `late`."""
+    sheet = read_sheet(path, EXTENSIONS, explained)
+    sheet.require("student", EXTENSIONS)
+    sheet.require("days", EXTENSIONS, optional=sheet.has(["late"]))
+    sheet.report(EXTENSIONS)
+    if not all(any(map(record.get, EXTENSIONS["student"])) for record in sheet.records()):
+        raise UsageError(f"{path} has a row with no student. Fill in its column 'student'.")
+    extensions, changed = dict[str, float](), dict[str, Student]()
+    for named, record in students_in(sheet):
+        if (student := on_roster(named, roster, path)).id in extensions:
             raise UsageError(f"{path} has {student} twice. Keep one row, with all the days.")
-        days, behind = (record.get(heading) or "0" for heading in ("days", "late"))
-        for text in (days, behind):
+        texts = [record.get(heading) or "0" for heading in ("days", "late")]
+        for text in texts:
             if not re.fullmatch(r"\d{1,4}([.,]\d+)?", text):
                 raise UsageError(f"In {path}, {student} has '{text}' days. Write a number, like 2.")
-        extensions[student.id] = float(days.replace(",", "."))
+        extensions[student.id], late = (float(text.replace(",", ".")) for text in texts)
         if record.get("late"):
-            begun = math.ceil(float(behind.replace(",", ".")))
-            late[student.id] = f"{begun} day{'s' * (begun != 1)}"
-    return extensions, [each._replace(late=late.get(each.id, each.late)) for each in roster]
+            changed[student.id] = student._replace(late=_in_words(late), days_late=late)
+    return extensions, [changed.get(student.id, student) for student in roster]

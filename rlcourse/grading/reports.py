@@ -3,34 +3,14 @@
 import csv
 import itertools
 import shutil
-from html import escape
 from pathlib import Path
 
 from rlcourse.files import write_text, writing
-from rlcourse.grading import cells
+from rlcourse.grading import feedback
 from rlcourse.grading.book import GradingFolder, Result
-from rlcourse.grading.entries import Entry
+from rlcourse.grading.entries import Entry, as_mark
 from rlcourse.grading.roster import Student
 from rlcourse.grading.sheets import as_csv, as_text
-
-PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-body {{ font: 16px/1.5 sans-serif; max-width: 52em; margin: 2em auto; padding: 0 1em }}
-table {{ border-collapse: collapse }}
-td, th {{ text-align: left; vertical-align: top; padding: .3em .6em; border-top: 1px solid #ccc }}
-pre {{ background: #f4f4f4; padding: .8em; white-space: pre-wrap }}
-</style>
-<h1>{title}</h1>
-{body}
-</html>
-"""
-
-
-def _number(mark: float | None) -> str:
-    return "unmarked" if mark is None else f"{mark:g}"
 
 
 def status(result: Result, marks: dict[str, float | None]) -> str:
@@ -46,10 +26,12 @@ def write_reports(
     """Returns the rows. A student with nothing to grade gets blanks, never zeros."""
     rows, pages = [], book.folder / "feedback"
     for entry in entries:
-        write_text(pages / entry.page, _feedback(book, entry))
+        write_text(pages / entry.page, feedback.page(book, entry))
         owned = [_row(book, entry, student, roster) for student in entry.students]
         rows += owned or [_row(book, entry, None, roster)]
-    for stale in _pages_written(book.folder) - {pages / entry.page for entry in entries}:
+    written = {row.get("feedback") for row in last_rows(book.folder)}  # the rest are the teacher's
+    gone = written - {entry.page for entry in entries}
+    for stale in [page for page in pages.iterdir() if page.name in gone]:
         with writing(stale):  # its name may now be another student's id
             stale.unlink()
     rows.sort(key=lambda row: (row["name"].casefold(), row["id"]))
@@ -59,13 +41,12 @@ def write_reports(
     return rows
 
 
-def _pages_written(folder: Path) -> set[Path]:
-    """By the last run. Any other file is the teacher's."""
+def last_rows(folder: Path) -> list[dict[str, str]]:
+    """Returns the rows of grades.csv as the last run wrote them."""
     if not (table := folder / "results" / "grades.csv").exists():
-        return set()
+        return []
     with table.open(encoding="utf-8-sig", newline="") as file:
-        names = {row.get("feedback") for row in csv.DictReader(file)}
-    return {page for page in (folder / "feedback").iterdir() if page.name in names}
+        return list(csv.DictReader(file))
 
 
 def _row(
@@ -84,12 +65,12 @@ def _row(
             row["id"] = ""  # or a lookup by id would find this row
     if entry.students[1:]:
         notes += [f"a group of {len(entry.students)}"]
-    row |= {name: _number(marks[name]) if marks else "" for name in book.master.questions}
-    row["total"] = _number(entry.total) if marks else ""
-    row["out_of"] = _number(book.master.out_of)
+    row |= {name: as_mark(marks[name]) if marks else "" for name in book.master.questions}
+    row["total"] = as_mark(entry.total) if marks else ""
+    row["out_of"] = as_mark(book.master.out_of)
     row["status"] = "; ".join([status(result, marks), *remarks])
     row |= {"notes": "; ".join(notes), "file": result.file, "feedback": entry.page}
-    further = {"late": entry.late, "penalty": _number(entry.penalty) if entry.penalty else ""}
+    further = {"late": entry.late, "penalty": as_mark(entry.penalty) if entry.penalty else ""}
     further["submission"] = "" if result.problem.startswith("no submission") else result.id
     return row | {name: value for name, value in further.items() if name not in row}
 
@@ -104,28 +85,3 @@ def _write_table(folder: Path, text: str) -> None:
         print(f"Your edited table is kept as {kept.name}. Only marks from the formgrader count.")
     for target in (path, ours):
         write_text(target, text, "utf-8-sig")  # Excel needs the BOM
-
-
-def _feedback(book: GradingFolder, entry: Entry) -> str:
-    result, title = entry.result, escape(f"{book.name}: {entry.name}")
-    if result.problem:
-        body = f"<p>Not graded: {escape(result.problem)}. Please speak to your teacher.</p>"
-        return PAGE.format(title=title, body=body)
-    so_far = "" if entry.is_final else ", with the written answer still to be marked"
-    total = f"{_number(entry.total)} of {_number(book.master.out_of)}"
-    parts = [f"<p><b>{total}</b>{so_far}. File: {escape(result.file)}</p>"]
-    if entry.late:
-        cost = f"{_number(entry.penalty)} of the marks" if entry.penalty else "nothing"
-        parts.append(f"<p>Handed in {escape(entry.late)}: {cost} taken off.</p>")
-    parts += [f"<p>Note: {escape(note)}.</p>" for note in result.troubles + result.notes]
-    parts.append("<table><tr><th>Question<th>Marks<th>Result")
-    for name, cell in book.master.questions.items():
-        outcome = result.failures.get(name, "Passed." if cells.is_test(cell) else "")
-        given = f"{_number(entry.marks[name])}&nbsp;/&nbsp;{cells.points_of(cell):g}"
-        parts.append(f"<tr><td>{escape(name)}<td>{given}<td>{escape(outcome)}")
-    parts.append("</table><h2>Your answers</h2>")
-    for name, source in result.answers.items():
-        parts.append(f"<h3>{escape(name)}</h3><pre>{escape(source)}</pre>")
-        if comment := book.comment(result, name):
-            parts.append(f"<p><b>Your marker says:</b> {escape(comment)}</p>")
-    return PAGE.format(title=title, body="\n".join(parts))

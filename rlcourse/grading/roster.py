@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.grading.sheets import Sheet, read_sheet, squash
+from rlcourse.grading.sheets import Meanings, Sheet, read_sheet, squash
 from rlcourse.grading.sites import canvas, moodle
 
 # Headings, squashed. The first of ID with a value is the student's id, and any can match a file.
@@ -18,7 +19,9 @@ ID = (
 FULL_NAME = "name", "fullname", "student", "studentname"
 FIRST_NAME, LAST_NAME = ("firstname", "givenname"), ("lastname", "surname", "familyname")
 GROUP = "group", "groupname", "team"
-HEADINGS = {*ID, *FULL_NAME, *FIRST_NAME, *LAST_NAME}
+WHO = {"id": ID, "name": FULL_NAME, "first name": FIRST_NAME, "last name": LAST_NAME}
+ROSTER: Meanings = {**WHO, "group": GROUP}
+TOTAL = re.compile(r"(grand|sub)?totals?\d*(students)?\d*")
 
 
 class Student(NamedTuple):
@@ -30,7 +33,8 @@ class Student(NamedTuple):
     group: str = ""
     site: str = ""  # whose export the roster is
     site_id: str = ""
-    late: str = ""
+    late: str = ""  # how late, in words
+    days_late: float = 0
     unsent: str = ""  # the site's word for work that it does not count as handed in
     modified: str = ""  # when the site last got a file
 
@@ -38,15 +42,11 @@ class Student(NamedTuple):
         return self.id if self.id == self.name else f"{self.name} ({self.id})"
 
 
-def read_table(path: Path) -> Sheet:
-    return read_sheet(path, HEADINGS, "'id' or 'name'")
-
-
 def site_of(sheet: Sheet) -> ModuleType | None:
     return next((site for site in (canvas, moodle) if site.is_export(sheet)), None)
 
 
-def student_in(record: dict[str, str], path: Path) -> Student | None:
+def _student_in(record: dict[str, str], path: Path) -> Student | None:
     def values(headings: tuple[str, ...]) -> list[str]:
         return [record[heading] for heading in headings if record.get(heading)]
 
@@ -61,7 +61,7 @@ def student_in(record: dict[str, str], path: Path) -> Student | None:
     if last and values(FULL_NAME) and not values(FIRST_NAME):  # Name, Surname
         is_full = name != last[0] and f" {last[0]} " in f" {name.replace(',', ' ')} "
         name = name if is_full else f"{name} {last[0]}"
-    if squash(name + "".join(ids)) in ("", "pointspossible"):  # Canvas adds the latter
+    if squash(name + "".join(ids)) in ("", canvas.POINTS):
         return None
     words = name.replace(",", " ").split()
     turns = {squash("".join(words[i:] + words[:i])) for i in range(len(words))} - {""}
@@ -70,12 +70,28 @@ def student_in(record: dict[str, str], path: Path) -> Student | None:
     return Student(id_, name or id_, {*map(squash, logins)} - {""}, turns, logins, group)
 
 
-def read_roster(path: Path) -> list[Student]:
-    sheet, students = read_table(path), dict[str, Student]()
-    site = site_of(sheet)
-    for _, record in sheet.records():
-        if not (student := student_in(record, path)):
-            continue
+def students_in(sheet: Sheet) -> Iterator[tuple[Student, dict[str, str]]]:
+    """Yields the student and the record of each row that names one, and reports the other rows."""
+    for record in sheet.records():
+        cells = [*filter(None, record.values())]
+        student = _student_in(record, sheet.path)
+        if student and not any(
+            TOTAL.fullmatch(squash(each)) for each in (*cells[:1], *student[:2])
+        ):
+            yield student, record
+        elif not any(canvas.NO_STUDENT.match(squash(cell)) for cell in cells):
+            print(f"  no student, so passed over: the row {', '.join(cells)}")
+
+
+def read_roster(path: Path, explained: Mapping[str, str] = {}) -> list[Student]:
+    sheet, students = read_sheet(path, ROSTER, explained), dict[str, Student]()
+    if not (site := site_of(sheet)):
+        _require_names(sheet)
+    sheet.report({**ROSTER, **(site.meanings(sheet) if site else {})})
+    has_both = sheet.has(ID) and sheet.has(FULL_NAME + FIRST_NAME + LAST_NAME)
+    for student, record in students_in(sheet):
+        if has_both and not (student.logins and any(map(str.isalpha, "".join(student.names)))):
+            print(f"  taken for a student, but without an id or a name: {student}")
         if site:
             facts = site.handing_in(record)
             student = student._replace(site=site.NAME, site_id=site.site_id(record), **facts)
@@ -87,6 +103,14 @@ def read_roster(path: Path) -> list[Student]:
     if not students:
         raise UsageError(f"{path} lists no student. Put a row for each under its headings.")
     return list(students.values())
+
+
+def _require_names(sheet: Sheet) -> None:
+    """Asks rather than take names for ids, ids for names, or half a name for the whole."""
+    sheet.require("id", ROSTER, optional=True)
+    if not sheet.has(FULL_NAME):
+        for part in ("first name", "last name") if sheet.has(FIRST_NAME + LAST_NAME) else ("name",):
+            sheet.require(part, ROSTER, optional=True)
 
 
 def _letters(name: str) -> list[str]:
@@ -128,23 +152,22 @@ def chosen(text: str, roster: list[Student], where: object) -> Student:
     raise UsageError(f"In {where}, '{text}' names {len(found)} students of the roster. {hint}")
 
 
-def with_groups(roster: list[Student], path: Path) -> list[Student]:
+def on_roster(row: Student, roster: list[Student], path: Path) -> Student:
+    """Finds the student of another table's row, by name first, since its ids may be other ones."""
+    named = called(row.name, roster)
+    same = [student for student in named if student.logins & row.logins] or named
+    return same[0] if len(same) == 1 else chosen(row.name, roster, path)
+
+
+def with_groups(roster: list[Student], path: Path, explained: Mapping[str, str]) -> list[Student]:
     """Takes each student's group from another table, such as Canvas's export of a group set."""
-    sheet, groups = read_table(path), dict[str, str]()
-    if not {*GROUP} & {*sheet.headings}:
-        raise UsageError(f"{path} has no column 'group'. Add one, beside the students' ids.")
-    for _, record in sheet.records():
-        if not ((member := student_in(record, path)) and member.group):
-            continue
-        named = called(member.name, roster)  # this table's ids need not be the roster's either
-        same = [student for student in named if student.logins & member.logins] or named
-        student = chosen(same[0].id if len(same) == 1 else member.name, roster, path)
+    sheet, groups = read_sheet(path, ROSTER, explained), dict[str, str]()
+    sheet.require("group", ROSTER)
+    if not sheet.has(FULL_NAME + LAST_NAME):
+        sheet.require("id", ROSTER)
+    sheet.report(ROSTER)
+    for member in (member for member, _ in students_in(sheet) if member.group):
+        student = on_roster(member, roster, path)
         if groups.setdefault(student.id, member.group) != member.group:
             raise UsageError(f"In {path}, {student} is in two groups. Remove one of those rows.")
     return [student._replace(group=groups.get(student.id, "")) for student in roster]
-
-
-def find(id_: str, name: str, roster: list[Student]) -> Student | None:
-    """The one student whom a name means; or an id, if there is no name beside it."""
-    found = called(name, roster) if squash(name) and name != id_ else meant_by(id_, roster)
-    return found[0] if len(found) == 1 else None

@@ -2,13 +2,20 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import charset_normalizer
+
 from rlcourse.errors import UsageError
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+IGNORE = "ignore"
+Meanings = Mapping[str, Sequence[str]]  # what a column can hold, and the squashed headings for it
 
 
 def squash(text: str) -> str:
@@ -36,49 +43,112 @@ class Sheet(NamedTuple):
     path: Path
     rows: list[list[str]]  # as they were written, from the headings on, and all of one length
     delimiter: str
+    explained: Mapping[str, str] = {}  # what the teacher says a column holds, by its folded title
+
+    @property
+    def titles(self) -> list[str]:
+        return [tidy(title) or f"column {number}" for number, title in enumerate(self.rows[0], 1)]
 
     @property
     def headings(self) -> list[str]:
-        return [*map(squash, self.rows[0])]
+        return [squash(self.explained.get(title.casefold(), title)) for title in self.titles]
 
-    def records(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's place in `rows`, and its tidied values by their squashed headings."""
-        headings = self.headings
-        for place, row in enumerate(self.rows):
-            if any(map(str.strip, row)) and [*map(squash, row)] != headings:
-                yield place, dict(zip(headings, map(tidy, row), strict=True))
+    def records(self, clean: Callable[[str], str] = tidy) -> Iterator[dict[str, str]]:
+        """Yields each row's cleaned values by their squashed headings."""
+        headings, top = self.headings, [*map(squash, self.rows[0])]
+        for row in self.rows:
+            if any(map(str.strip, row)) and [*map(squash, row)] != top:
+                yield dict(zip(headings, map(clean, row), strict=True))
+
+    def has(self, headings: Iterable[str]) -> bool:
+        return not {*headings}.isdisjoint(self.headings)
+
+    def _others(self, meanings: Meanings) -> list[str]:
+        """Returns the titles of the columns that hold something, but none of the `meanings`."""
+        known = {heading for headings in meanings.values() for heading in headings}
+        columns = zip(self.titles, self.headings, zip(*self.rows, strict=True), strict=True)
+        return [t for t, heading, cells in columns if heading not in known and any(cells[1:])]
+
+    def require(self, meaning: str, meanings: Meanings, optional: bool = False) -> None:
+        """Asks for a missing column; for an `optional` one, only if another column could be it."""
+        others = [t for t in self._others(meanings) if t.casefold() not in self.explained]
+        if self.has(meanings[meaning]) or (optional and not others):
+            return
+        advice = "Add one."
+        if others:
+            advice = (
+                f"Is it {_listed(others, ' or ')}? If so, change that heading to '{meaning}', or "
+                f'add an option such as --heading "{others[0]}={meaning}".'
+            )
+        if optional:
+            advice += (
+                f' If not, add --heading "{others[0]}={IGNORE}"{" and so on" * bool(others[1:])}.'
+            )
+        raise UsageError(f"{self.path} has no column '{meaning}'. {advice}")
+
+    def report(self, meanings: Meanings) -> None:
+        """Prints which column was taken for what, and which were ignored."""
+        titles = dict(zip(self.headings, self.titles, strict=True))
+        print(f"The columns of {self.path}:")
+        for meaning, headings in meanings.items():
+            if taken := [titles[heading] for heading in headings if heading in titles]:
+                print(f"  {meaning}: {_listed(taken)}")
+        if others := self._others(meanings):
+            print(f"  ignored: {_listed(others)}")
 
 
-def read_sheet(path: Path, known: Collection[str], wanted: str) -> Sheet:
-    """By whichever delimiter finds most `known` headings. `wanted` names them in an error."""
+def _listed(titles: Iterable[str], between: str = ", ") -> str:
+    return between.join(f"'{title}'" for title in titles)
+
+
+def _decode(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        tables = {mark: list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",;\t"}
+        data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not a UTF-8 table. Save it as 'CSV UTF-8'.") from None
+    # A list of names is not prose, so the library's measure of plausible text misjudges it.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not readings:
+        raise UsageError(f"{path} is not a table in plain text. Save it as 'CSV UTF-8'.")
+    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
+
+
+def _split(text: str, delimiter: str, strict: bool = False) -> list[list[str]]:
+    lines = io.StringIO(text, newline=None)
+    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
+
+
+def read_sheet(path: Path, meanings: Meanings, explained: Mapping[str, str] = {}) -> Sheet:
+    """Reads a table from the row, and with the delimiter, that give the most known headings."""
+    text, known = _decode(path), {each for headings in meanings.values() for each in headings}
+    try:
+        tables = {mark: _split(text, mark) for mark in ",;\t"}
     except csv.Error:
         raise UsageError(f'{path} has an endless cell. Look for a " with no partner.') from None
     starts = [
-        Sheet(path, table[row:], mark)
+        Sheet(path, table[row:], mark, explained)
         for mark, table in tables.items()
         for row in range(min(len(table), 20))
     ]
-    sheet = max(starts, key=lambda each: len({*each.headings} & {*known}), default=None)
-    if not (sheet and {*sheet.headings} & {*known}):
-        raise UsageError(f"{path} has no column {wanted}. Add a row of such headings.")
+    sheet = max(starts, key=lambda each: len({*each.headings} & known), default=None)
+    if not (sheet and sheet.has(known)):
+        raise UsageError(
+            f"{path} has no column {_listed([*meanings][:2], ' or ')}. Add a row of such headings, "
+            f'or explain its own with options such as --heading "Number={next(iter(meanings))}".'
+        )
+    if twice := [
+        each for each in sheet.headings if each in known and sheet.headings.count(each) > 1
+    ]:
+        raise UsageError(f"{path} has two columns for '{twice[0]}'. Change the heading of one.")
     _refuse_broken_rows(sheet, text, known)
     width = len(sheet.rows[0])
     return sheet._replace(rows=[(row + [""] * width)[:width] for row in sheet.rows])
 
 
 def _refuse_broken_rows(sheet: Sheet, text: str, known: Collection[str]) -> None:
-    """Either fault would drop students, or give one another's id."""
+    """Rejects unclosed quotes and extra cells, which would shift or drop rows."""
     try:
-        quotes_pair = bool(
-            list(csv.reader(io.StringIO(text), delimiter=sheet.delimiter, strict=True))
-        )
+        quotes_pair = bool(_split(text, sheet.delimiter, strict=True))
     except csv.Error:
         quotes_pair = False
     headings = sheet.headings

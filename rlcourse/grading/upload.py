@@ -1,6 +1,5 @@
-"""upload/: the site's own table with the marks filled in, and the feedback as the site names it."""
+"""upload/: the finished marks and their feedback, in the form that the site imports."""
 
-import copy
 import csv
 import re
 import zipfile
@@ -8,18 +7,16 @@ from pathlib import Path
 from types import ModuleType
 
 from rlcourse.files import replacing, write_text, writing
+from rlcourse.grading import feedback
+from rlcourse.grading.book import GradingFolder
 from rlcourse.grading.entries import Entry
-from rlcourse.grading.roster import read_table, site_of
-from rlcourse.grading.sheets import Sheet, as_csv, tidy
-from rlcourse.grading.sites import moodle
-from rlcourse.grading.sites.common import NoUpload
+from rlcourse.grading.options import Options
+from rlcourse.grading.roster import ROSTER, site_of
+from rlcourse.grading.sheets import Sheet, as_csv, read_sheet
+from rlcourse.grading.sites import canvas, moodle
+from rlcourse.grading.sites.common import NoUpload, amount
 
 TABLE, FEEDBACK = "marks.csv", "feedback.zip"
-
-
-def _amount(cell: str) -> float | None:
-    number = re.fullmatch(r"(\d[\d.,]*?)(?:[.,](\d\d?))?", tidy(cell))
-    return float(f"{re.sub('[.,]', '', number[1])}.{number[2] or 0}") if number else None
 
 
 def _pairs(path: Path) -> dict[str, str]:
@@ -30,83 +27,81 @@ def _pairs(path: Path) -> dict[str, str]:
 class Upload:
     """Only a site's own export has the ids and the column that its importer wants."""
 
-    def __init__(self, roster_path: Path | None, assignment: str, column: str | None) -> None:
-        self.sheet: Sheet | None = read_table(roster_path) if roster_path else None
-        self.site, self.obstacle = self.sheet and site_of(self.sheet), ""
+    def __init__(self, options: Options, assignment: str) -> None:
+        path, self.obstacle = options.roster, ""
+        self.sheet = read_sheet(path, ROSTER, options.explained) if path else None
+        self.site = site_of(self.sheet) if self.sheet else None
         try:
             if self.site:
-                self.column = self.site.column(self.sheet, assignment, column)
-            elif column:
-                raise NoUpload("--column needs the gradebook that Canvas exports, as --roster.")
+                self.column = self.site.column(self.sheet, assignment, options.column)
+            elif path or options.column:
+                raise NoUpload(f"For that, --roster must be {canvas.EXPORT}; or {moodle.EXPORT}.")
         except NoUpload as error:
-            self.obstacle = str(error)
+            self.obstacle = f"Nothing was written to upload/. {error}"
 
-    def write(self, folder: Path, entries: list[Entry], out_of: float) -> None:
-        """Marks that are not final stay out. An earlier upload never outlives its marks."""
-        for stale in (folder / "upload" / TABLE, folder / "upload" / FEEDBACK):
+    def write(self, book: GradingFolder, entries: list[Entry]) -> None:
+        """Writes only the finished marks, so that importing them can undo nothing else."""
+        folder, out_of = book.folder / "upload", book.master.out_of
+        for stale in (folder / TABLE, folder / FEEDBACK):
             with writing(stale):
                 stale.unlink(missing_ok=True)
         if self.obstacle:
-            print(f"Nothing was written to upload/. {self.obstacle}")
+            print(self.obstacle)
         if self.obstacle or not (self.sheet and self.site):
             return
-        rows, pages, filled = self._filled_in(self.sheet, self.site, folder, entries, out_of)
-        delimiter = "," if self.site is moodle else self.sheet.delimiter  # Canvas finds its own
-        write_text(folder / "upload" / TABLE, as_csv(filter(any, rows), delimiter))
-        with replacing(folder / "upload" / FEEDBACK) as path, zipfile.ZipFile(path, "w") as archive:
-            for name, page in pages.items():
-                archive.write(page, name, zipfile.ZIP_DEFLATED)
+        marks, pages = self._finished(self.sheet, self.site, book, entries)
+        write_text(folder / TABLE, as_csv(self.site.table(self.column, marks)))
+        with replacing(folder / FEEDBACK) as path, zipfile.ZipFile(path, "w") as archive:
+            for name, entry in pages.items():
+                archive.writestr(name, feedback.as_file(book, entry, name), zipfile.ZIP_DEFLATED)
         scaled = f", scaled from {out_of:g} to {self.maximum:g}" * (self.maximum not in (0, out_of))
         print(
-            f"For {self.site.NAME}, {folder / 'upload'} has the column "
-            f"'{rows[0][self.column.place]}'{scaled}. Marks: {filled}. Pages: {len(pages)}."
+            f"For {self.site.NAME}, {folder} has the column '{self.column.title}'{scaled}. "
+            f"Marks: {len(marks)}. Feedback files: {len(pages)}."
         )
 
-    def _filled_in(
-        self, sheet: Sheet, site: ModuleType, folder: Path, entries: list[Entry], out_of: float
-    ) -> tuple[list[list[str]], dict[str, Path], int]:
-        """The table's rows, the pages by their names in the zip, and how many marks went in."""
-        ready = (entry for entry in entries if entry.is_final and not entry.holds)
-        final = {student.site_id: (student, entry) for entry in ready for student in entry.students}
-        rows, pages, filled = copy.deepcopy(sheet.rows), {}, []
-        log = folder / "results" / "offered.csv"  # the last mark that upload/ had for each student
-        offered = _pairs(log)
-        students = {student.site_id: student for entry in entries for student in entry.students}
-        for place, record in sheet.records():
-            row, site_id = rows[place], site.site_id(record)
-            if site is not moodle:  # a spreadsheet may have made 1815.0 of it
-                row[sheet.headings.index("id")] = site_id
-            old = row[self.column.place].strip()
-            if not site_id or site_id not in final:
-                if old and site_id in offered and _amount(old) == _amount(offered[site_id]):
+    def _finished(
+        self, sheet: Sheet, site: ModuleType, book: GradingFolder, entries: list[Entry]
+    ) -> tuple[list[tuple[dict[str, str], str]], dict[str, Entry]]:
+        """Returns each record with its new mark, and the entries by their feedback file's name."""
+        records = {site.site_id(record): record for record in sheet.records()}
+        log = book.folder / "results" / "offered.csv"  # each student's last mark in upload/
+        marks, pages, filled, offered = [], {}, [], _pairs(log)
+        owners = {student.site_id: (student, e) for e in entries for student in e.students}
+        for site_id, record in records.items():
+            if not site_id or site_id not in owners:
+                continue
+            (student, entry), old = owners[site_id], record[self.column.heading]
+            if not entry.is_final or entry.holds:
+                if site_id in offered and amount(old) == amount(offered[site_id]):
                     print(
-                        f"{students[site_id]} has {old} in {site.NAME} from an earlier "
-                        "upload, which no longer stands. Correct it there."
+                        f"{student} has {old} in {site.NAME} from an earlier upload, which no "
+                        "longer stands. Correct it there."
                     )
                 continue
-            student, entry = final[site_id]
             if site.is_locked(record, old):
                 print(f"{student} is excused or locked in {site.NAME}, so that mark stays.")
                 continue
-            row[self.column.place] = offered[site_id] = new = self._scaled(entry.total, out_of)
+            offered[site_id] = new = self._scaled(entry.total, book.master.out_of)
+            marks.append((record, new))
             filled.append((student, entry))
-            if old and _amount(old) != _amount(new):
+            if old and amount(old) != amount(new):
                 print(f"{student} has {old} in {site.NAME}. Importing makes that {new}.")
-            if site is moodle and entry.total > out_of:
+            if site is moodle and entry.total > book.master.out_of:
                 print(f"{student} has extra credit, which is cut to Moodle's maximum.")
-            if name := site.feedback_name(entry.result.source, record):
-                pages[name] = folder / "feedback" / entry.page
-        uploaded = {*pages.values()}
+            if name := site.feedback_name(entry.result.source, entry.result.file, record):
+                pages[name] = entry
+        uploaded = {entry.page for entry in pages.values()}
         for student, entry in filled:
-            if folder / "feedback" / entry.page not in uploaded:
+            if entry.page not in uploaded:
                 print(f"The zip has no page for {student}. Send feedback/{entry.page} yourself.")
         write_text(log, as_csv(offered.items()))
-        return rows, pages, len(filled)
+        return marks, pages
 
     @property
     def maximum(self) -> float:
-        """0 if the site gives none."""
-        return _amount(self.column.maximum) or 0
+        """0 if the assignment has no points on the site."""
+        return amount(self.column.maximum) or 0
 
     def _scaled(self, total: float, out_of: float) -> str:
         mark = total * self.maximum / out_of if self.maximum and out_of else total

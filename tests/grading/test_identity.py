@@ -94,6 +94,15 @@ def test_a_mistyped_match_does_not_beat_a_students_own_submission(work):
     assert (totals(rows), len(unmatched(rows))) == ({"Ada Roe": "", "Robert Poe": ""}, 2)
 
 
+def test_a_settled_id_does_not_pass_to_its_owner_on_another_roster(work):
+    grade_export(files := {"hw.ipynb": work(1)}, "id,name\n1,Ada Roe\n2,Bo Li")
+    settle("submission,student\nhw,2\n")
+    for _ in range(2):
+        assert totals(grade_export(files)) == {"Ada Roe": "", "Bo Li": "1"}
+    with pytest.raises(rl.UsageError, match=r"Did you mean 'Bo Li \(1\)'"):
+        grade_export(files, "id,name\n2,Ada Roe\n1,Bo Li")
+
+
 def test_a_second_file_of_the_same_name_does_not_inherit_a_match(work):
     grade_export({"hw.ipynb": work(1)}, roster := "id,name\n1,Ada Roe\n2,Bo Li")
     settle("submission,student\nhw,1\n")
@@ -139,7 +148,7 @@ def test_canvas_groups_whose_names_end_in_a_number(work):
         "name,canvas_user_id,user_id,login_id,sections,group_name\n"
         "Ada Roe,1815,S1815,u1815,RL,Mon_1\nBo Li,1816,,,RL,Mon_1\nBo Li,1817,,,RL,Tue_1"
     )
-    rows = grade_export(files, canvas_export(*students), groups_path=Path("groups.csv"))
+    rows = grade_export(files, canvas_export(*students), groups=Path("groups.csv"))
     assert {row["id"]: row["total"] for row in rows} == {"1815": "1", "1816": "1", "1817": "2"}
 
 
@@ -225,7 +234,7 @@ def test_no_mark_lands_on_the_wrong_student(site, sites_own, in_groups, seed, wo
     if sites_own and site == "Canvas":
         roster = canvas_export(*((sortable(name), id_) for name, id_, _ in table))
         Path("groups.csv").write_text(plain, encoding="utf-8")
-        options = {"groups_path": Path("groups.csv")}
+        options = {"groups": Path("groups.csv")}
 
     rows = grade_export(files, roster, **options)
 
@@ -238,8 +247,9 @@ def test_no_mark_lands_on_the_wrong_student(site, sites_own, in_groups, seed, wo
     if sites_own:
         with Path("out/upload/marks.csv").open(encoding="utf-8", newline="") as file:
             heading, *table = csv.reader(file)
-        id_, mark = (1, 6) if site == "Canvas" else (0, heading.index("Grade"))
-        assert {row[id_].split()[-1]: row[mark] for row in table if row[id_]} == given
+        id_, mark = (1, 3) if site == "Canvas" else (0, heading.index("Grade"))
+        uploaded = {row[id_].split()[-1]: row[mark] for row in table if row[id_]}
+        assert uploaded == {student: total for student, total in given.items() if total}
         assert in_groups or len(waiting) == sum("nick" in name.lower() for name in files)
 
     owners = {row["submission"]: row["total"] for row in rows if "unmatched" in row["status"]}

@@ -1,4 +1,4 @@
-"""Exports, rosters and masters as teachers have them."""
+"""Exports and masters as teachers have them."""
 
 import json
 import unicodedata
@@ -11,7 +11,6 @@ import rlcourse as rl
 from rlcourse.grading import cells, submissions
 from rlcourse.grading.book import key_of
 from rlcourse.grading.release import Master, release
-from rlcourse.grading.roster import find, read_roster
 
 
 def collected(folder, files):
@@ -67,52 +66,6 @@ def test_sizes_are_limited(tmp_path, monkeypatch):
     monkeypatch.setattr(submissions, "LARGEST_ZIP", 10**6)
     with pytest.raises(rl.UsageError, match="unpacks to more than"):
         collected(tmp_path, dict.fromkeys(["ada.ipynb", "bo.ipynb"], " " * 10**6))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "id,name\n7,Zoë Roe\n8,Bo Li\n",
-        "\ufeffName list, autumn;\r\n;\r\n ID ;NAME\r\n7; Zoë  Roe\r\n;\r\n\r\n8;Bo Li\r\n",
-        "sep=;\nFirst name;Surname;Student ID\nZoë;Roe;7\nBo;Li;8",
-        "Identifier\tFull name\nParticipant 7\tZoë Roe\nParticipant 8\tBo Li",
-        "id,Name,Surname\n7.0,Zoë,Roe\n8.0,Bo,Li\n8.0,Bo,Li",
-        'id,Name,Surname,Notes\n7,Zoë Roe,Roe,"two\nlines, here"\n8,Bo Li,Li',
-        'Student,ID,Section\n"    Points Possible",,\nZoë Roe,7,A\nBo Li,8,B',
-    ],
-)
-def test_a_roster_reads_like_a_clean_one(text, tmp_path):
-    (tmp_path / "roster.csv").write_bytes(text.encode())
-    roster = read_roster(tmp_path / "roster.csv")
-    assert [student[:2] for student in roster] == [("7", "Zoë Roe"), ("8", "Bo Li")]
-    assert find("99", "roezoe", roster) == find("7", "?", roster) == roster[0]
-
-
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"7,Ada\n", "no column"),
-        (b"", "no column"),
-        (b"id,name\n", "no student"),
-        (b"id,name\n7,Ada\n7,Bo", "two students with the id '7'"),
-        (b'id,name\n7,"Ada\n8,Bo\n', "row 7,Ada is never closed"),
-        (b'id,name\n7,"Ada\n8,Bo"\n9,Cy', "never closed"),
-        (b'id,name,notes\n7,Ada,"tall\n8,Bo,\n', "never closed"),
-        (b"name,id\nRoe, Ada,7\n", "more cells than"),
-        (b"name\nBo Li\nBo Li", "Bo Li twice, with no id"),
-        (b"id,name\n1.23457E+11,Ada", "rounded an id"),
-        ("id;name\n7;Zoë".encode("cp1252"), "CSV UTF-8"),
-    ],
-)
-def test_a_roster_that_cannot_be_used(data, message, tmp_path):
-    (tmp_path / "roster.csv").write_bytes(data)
-    with pytest.raises(rl.UsageError, match=message):
-        read_roster(tmp_path / "roster.csv")
-
-
-def test_a_name_that_two_students_share_matches_neither(tmp_path):
-    (tmp_path / "roster.csv").write_text("id,name\n7,Bo Li\n8,Bo Li")
-    assert find("99", "Bo Li", read_roster(tmp_path / "roster.csv")) is None
 
 
 def test_a_release_holds_no_solution_hidden_test_or_output(tmp_path):

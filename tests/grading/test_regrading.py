@@ -5,11 +5,15 @@ import pytest
 from classwork import as_bytes, edited, solved
 from nbformat.v4 import new_code_cell
 from nbgrader.api import Gradebook
+from nbgrader.apps.api import NbGraderAPI
+from traitlets.config import PyFileConfigLoader
 
 import rlcourse as rl
 from rlcourse.grading import attempt, batch, cells
 from rlcourse.grading.kernel import Limits
 from rlcourse.grading.marking import check
+
+STORED = Path(__file__).parents[1] / "stored_marks" / "format-1"
 
 
 def hand_in(name, notebook):
@@ -78,9 +82,28 @@ def test_wrong_calls(master):
 
 
 def test_a_stored_grading_folder_opens_with_its_marks(master):
-    stored = Path(__file__).parents[1] / "stored_marks" / "format-1"
-    shutil.copytree(stored, ".", dirs_exist_ok=True)
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
     assert [grade()["ada"][column] for column in ("q1", "q2")] == ["2", "1.5"]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_the_formgraders_buttons_run_nothing_and_publish_no_hidden_test(
+    stored, master, without_kernels
+):
+    if stored:
+        shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    else:
+        hand_in("ada", solved(master))
+    grade()
+    before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    api = NbGraderAPI(config=PyFileConfigLoader("nbgrader_config.py", "out").load_config())
+    for outcome in (
+        api.autograde("tiny", "ada"),
+        api.generate_feedback("tiny"),
+        api.generate_assignment("tiny"),
+    ):
+        assert "run rlcourse grade" in outcome["error"]
+    assert {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()} == before
 
 
 def test_students_can_check_their_work(master, capsys):

@@ -1,11 +1,13 @@
 """upload/ against the rules of Canvas's and Moodle's importers, and lateness."""
 
 import csv
+import html
 import io
 import re
 import zipfile
 from pathlib import Path
 
+import nbformat
 import pytest
 from classwork import (
     as_bytes,
@@ -16,7 +18,9 @@ from classwork import (
     moodle_export,
     solved,
     totals,
+    zipped,
 )
+from nbconvert.filters import markdown2html_mistune
 from nbgrader.api import Gradebook
 
 import rlcourse as rl
@@ -30,42 +34,95 @@ def work(tmp_path):
     return counting_master(tmp_path)
 
 
-def table(text=None, delimiter=","):
+def table(text=None):
     text = text or Path("out/upload/marks.csv").read_text(encoding="utf-8")
-    return list(csv.reader(io.StringIO(text.lstrip("\ufeff")), delimiter=delimiter))
+    return list(csv.reader(io.StringIO(text.lstrip("\ufeff"))))
+
+
+def marks():
+    """Returns the uploaded marks by the site's id."""
+    heading, *rows = table()
+    id_, mark = (1, 3) if heading[0] == "Student" else (0, 2)
+    return {row[id_].split()[-1]: row[mark] for row in rows if row[id_]}
+
+
+def by_hand(question, student, **fields):
+    with Gradebook("sqlite:///out/gradebook.db") as book:  # as the formgrader does
+        grade = book.find_grade(question, "tiny", "tiny", student)
+        for name, value in (fields | {"needs_manual_grade": False}).items():
+            setattr(grade, name, value)
+        book.db.commit()
 
 
 def pages():
     with zipfile.ZipFile("out/upload/feedback.zip") as archive:
-        return {name: archive.read(name).decode() for name in archive.namelist()}
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
-def test_canvas_gets_its_own_table_back_and_feedback_that_it_can_place(work):
+def test_canvas_gets_only_the_finished_marks_and_feedback_that_it_can_place(work):
     files = {"roeada_1815_2901_1_a1.ipynb": work(9), "libo_1816_2902_a1.ipynb": "{"}
     grade_export(files | {"leeeve_LATE_1819_2903_a1.ipynb": work(0)}, CANVAS)
-    expected = table(CANVAS)
-    expected[3][6], expected[5][6] = "9", "0"
-    assert table() == expected
-    # The importer's rules: these headings, over three columns, and an id after each title.
-    assert (expected[0][:2], expected[0][4]) == (["Student", "ID"], "Section")
-    assert re.fullmatch(r".* \(\d+\)", expected[0][6])
+    # Any other column or row would put the export's old value back.
+    assert table() == [
+        ["Student", "ID", "Section", "A1: Count (71)"],
+        ["Points Possible", "", "", "15.00"],
+        ["Roe, Ada", "1815", "RL", "9"],
+        ["Lee, Eve", "1819", "RL", "0"],
+    ]
     placed = {tuple(filter(str.isdigit, name.split("_")))[:2]: p for name, p in pages().items()}
     assert placed.keys() == {("1815", "2901"), ("1819", "2903")}
-    assert "Roe, Ada" in placed["1815", "2901"]
+    assert b"Roe, Ada" in placed["1815", "2901"]
+
+
+def test_a_gradebook_in_any_order_and_encoding_gets_the_same_upload(work):
+    grade_export(files := {"roeada_1815_1_a.ipynb": work(9)}, CANVAS)
+    expected, (heading, *rows) = table(), table(CANVAS)
+    rows = [heading, *reversed(rows), ["Total", *[""] * 4, "12.00", "", "240.00"]]
+    Path("roster.csv").write_text("\n".join("\t".join(row[::-1]) for row in rows), "utf-16")
+    assert (len(grade_export(files)), table()) == (4, expected)
+
+
+def test_canvas_gets_feedback_of_the_type_of_the_graded_file(work, capsys):
+    files = {"roeada_1815_11_a.ipynb": work(9), "roeada_1815_12_report.pdf": "%PDF"}
+    files |= {"leeeve_1819_13_a.ZIP": (packed := zipped({"a.ipynb": work(3)}))}
+    grade_export(files | {"wucy_1820_14_a.zip": packed, "wucy_1820_15_b.pdf": "%PDF"}, CANVAS)
+    assert [*pages()] == ["roeada_1815_11_feedback.ipynb", "leeeve_1819_13_feedback.zip"]
+    notebook, archive = pages().values()
+    nbformat.validate(nbformat.reads(notebook.decode(), 4))
+    with zipfile.ZipFile(io.BytesIO(archive)) as inner:
+        assert inner.read("feedback.html") == Path("out/feedback/1819.html").read_bytes()
+    assert "no page for Wu, Cy" in capsys.readouterr().out
+
+
+def test_a_feedback_notebook_shows_what_the_page_does_and_text_stays_text(master):
+    text = "So\n\n# Big\n\n![x](a.png)\r\r*so* $x$ `y` \\(z\\) @@0@@"
+    code = "return x * x  # </pre><script>alert(1)</script>"
+    notebook = edited(solved(master, double=code), "q2", "The model answer.", text)
+    files = {"roeada_1815_1_a.ipynb": as_bytes(notebook)}
+    grade_export(files, CANVAS, master.path, column="Quiz")
+    by_hand("q2", "1815", manual_score=1)
+    grade_export(files, master=master.path)
+    (cell,) = nbformat.reads(pages()["roeada_1815_1_feedback.ipynb"].decode(), 4).cells
+    shown = markdown2html_mistune(cell.source).strip()
+    page = Path("out/feedback/1815.html").read_bytes().decode()
+    assert html.unescape(shown) in html.unescape(page)
+    assert all(part in html.unescape(shown) for part in (text, code, "1 of 5", "a larger number"))
+    for unwanted in ("<script", "<img", "<em>", "$", "4321", "x + x", "model answer"):
+        assert unwanted not in shown + cell.source
 
 
 def test_a_number_in_a_groups_name_is_not_taken_for_a_user(work):
     Path("groups.csv").write_text("id,group\n1815,Mon_1\n1816,Mon_1")
-    grade_export({"mon_1_1816_2901_a1.ipynb": work(9)}, CANVAS, groups_path=Path("groups.csv"))
-    assert [row[6] for row in table()[3:]] == ["9", "9", "", ""]
-    assert [*pages()] == ["mon1_1816_2901_feedback.html"]
+    grade_export({"mon_1_1816_2901_a1.ipynb": work(9)}, CANVAS, groups=Path("groups.csv"))
+    assert marks() == {"1815": "9", "1816": "9"}
+    assert [*pages()] == ["mon1_1816_2901_feedback.ipynb"]
 
 
 def test_a_table_that_a_spreadsheet_saved_and_an_excused_student(work, capsys):
     roster = "Student;ID;Section;a1_count (71)\nPoints Possible;;;10,00\n"
     roster += "Roe, Ada;1815.0;RL;\nLi, Bo;1816.0;RL;EX\n"
     grade_export({"roeada_1815_1_a.ipynb": work(10), "libo_1816_2_a.ipynb": work(3)}, roster)
-    assert [row[1::2] for row in table(delimiter=";")[2:]] == [["1815", "6,67"], ["1816", "EX"]]
+    assert marks() == {"1815": "6,67"}
     assert "scaled from 15 to 10" in capsys.readouterr().out
 
 
@@ -79,19 +136,19 @@ def test_a_column_that_is_not_certain_is_asked_for(work, capsys):
         grade_export(files, roster, column="Homework 2")
     for column in ("homework 1", "Homework 1 (71)"):
         grade_export(files, roster, column=column)
-        assert table()[3][5:7] == ["3.00", "9"]
+        assert (table()[0][3], marks()) == ("Homework 1 (71)", {"1815": "9"})
 
 
 @pytest.mark.parametrize("ending", ["", "_"])
-def test_moodle_gets_its_worksheet_back_and_a_folder_for_each_participant(ending, work):
+def test_moodle_gets_only_the_finished_marks_and_a_folder_for_each_participant(ending, work):
     roster = moodle_export(("Ada Roe", 7), ("Cy_Wu", 9), ("Di Ng", 10)).replace("15.00", "100.00")
     folder = f"assignsubmission_file{ending}"
     grade_export({f"Ada Roe_7_{folder}/a.ipynb": work(15), "Cy Wu.ipynb": work(3)}, roster)
-    expected = table(roster)
-    for row, mark in zip(expected[1:], ("100", "20", ""), strict=True):
-        row[4] = mark
-    assert table() == expected
-    assert {"Identifier", "Grade", "Last modified (grade)"} <= {*expected[0]}
+    assert table() == [
+        ["Identifier", "Full name", "Grade", "Last modified (grade)"],
+        ["Participant 7", "Ada Roe", "100", "-"],
+        ["Participant 9", "Cy_Wu", "20", "-"],
+    ]
     folders = f"Ada Roe_7_{folder}", "Cy Wu_9_assignsubmission_file_"
     assert [*pages()] == [f"{each}/feedback.html" for each in folders]
 
@@ -103,7 +160,7 @@ def test_moodle_takes_the_number_of_group_work_for_a_groups(work, capsys):
     grade_export(
         files | {"Default group_assignsubmission_file/a.ipynb": work(5)}, moodle_export(*students)
     )
-    assert [row[4] for row in table()[1:]] == ["3", "3", "4", "5"]
+    assert [*marks().values()] == ["3", "3", "4", "5"]
     assert [*pages()] == [f"{folder}/feedback.html"]
     assert re.findall(r"no page for (\w+)", capsys.readouterr().out) == ["Cy", "Di"]
 
@@ -112,17 +169,23 @@ def test_a_mark_that_the_import_would_change_is_named(work, capsys):
     roster = CANVAS.replace("3.00,,", "3.00,15.00,")
     grade_export({"roeada_1815_1_a.ipynb": work(8), "wucy_1820_2_a.ipynb": work(15)}, roster)
     changes = [line for line in capsys.readouterr().out.splitlines() if "Importing" in line]
-    assert changes == ["Roe, Ada (1815) has 15.00 in Canvas. Importing makes that 8."]
+    assert changes == ["Roe, Ada (1815) has 15 in Canvas. Importing makes that 8."]
 
 
 @pytest.mark.parametrize(
     ("roster", "message"),
     [
         (CANVAS.replace("A1: Count", "Count quiz for A1"), "no column for a1_count"),
-        (re.sub(r"(?s)( +Points.*?\n)(.*)", r"\2\1", CANVAS), "do not sort it"),
+        (re.sub(" +Points.*\n", "", CANVAS), "no row 'Points Possible'"),
+        (CANVAS.replace("15.00", "15.000"), "is '15.000', which is not a number"),
+        (CANVAS.replace("Section", "Class"), "with 'Student', 'ID', 'Section'"),
+        ("id,name\n1815,Ada Roe", "Nothing was written to upload/"),
+        (moodle_export(("Ada Roe", 7)).replace("Maximum", "Top"), "no column 'Maximum Grade'"),
     ],
 )
-def test_a_table_that_would_take_marks_wrongly_gets_none(roster, message, work, capsys):
+def test_a_table_that_would_take_marks_wrongly_gets_none_and_says_why(
+    roster, message, work, capsys
+):
     grade_export({"roeada_1815_1_a.ipynb": work(8)}, roster)
     assert message in capsys.readouterr().out
     assert not Path("out/upload/marks.csv").exists()
@@ -137,13 +200,13 @@ def test_a_worksheet_that_knows_a_later_upload_holds_the_mark_back(work):
     )
     (row,) = grade_export({dated(1): work(3)}, roster := roster.replace("1 May", "8 May"))
     assert re.search("download the submissions again.*Moodle says 'Draft'", row["status"])
-    assert (table()[1][4], pages()) == ("", {})
+    assert (marks(), pages()) == ({}, {})
     grade_export({dated(1): work(3)}, roster, students=["Ada"])
-    assert table()[1][4] == "3"
+    assert marks()["7"] == "3"
     grade_export({dated(2): work(5)}, roster.replace("8 May", "9 May"))
-    assert table()[1][4] == "5"
+    assert marks()["7"] == "5"
     grade_export({dated(3): work(5)}, roster.replace("8 May", "10 May"))  # the same file again
-    assert table()[1][4] == "5"
+    assert marks()["7"] == "5"
 
 
 def test_a_hand_match_is_read_back_and_a_withdrawn_mark_is_named(work, capsys):
@@ -159,32 +222,42 @@ def test_a_hand_match_is_read_back_and_a_withdrawn_mark_is_named(work, capsys):
 
 @pytest.mark.parametrize("again", [1, 3])
 def test_a_changed_answer_waits_until_it_is_marked_again(again, master):
-    def mark(score):
-        with Gradebook("sqlite:///out/gradebook.db") as book:  # as the formgrader does
-            grade = book.find_grade("q2", "tiny", "tiny", "7")
-            grade.manual_score, grade.needs_manual_grade = score, False
-            book.db.commit()
-
     def uploaded(notebook, **options):
         files = {"Ada_7_assignsubmission_file/a.ipynb": as_bytes(notebook)}
         (row,) = grade_export(files, moodle_export(("Ada", 7)), master.path, **options)
-        return table()[1][4], row["status"]
+        return marks().get("7", ""), row["status"]
 
     uploaded(solved(master))
-    mark(3)
+    by_hand("q2", "7", manual_score=3)
     assert uploaded(solved(master)) == ("15", "complete")
     changed = edited(solved(master), "q2", "model", "new")
     for options in ({}, {"students": ["Ada"]}):
         cell, status = uploaded(changed, **options)
         assert (cell, status.endswith("mark it again")) == ("", True)
-    mark(again)
+    by_hand("q2", "7", manual_score=again)
     assert uploaded(changed) == (str(3 * (2 + again)), "complete")
 
 
-def test_work_with_an_unmarked_answer_stays_blank(master):
+def test_a_mark_that_cannot_be_meant_is_held_back(master):
+    files = {"roeada_1815_1_a.ipynb": as_bytes(solved(master))}
+    grade_export(files, CANVAS.replace("A1: Count", "Tiny"), master.path)
+    for score, extra, uploaded, status in [
+        (40, None, {}, "held back, as 'q2' has 40 out of 3"),
+        (-1, None, {}, "held back, as 'q2' has -1 out of 3"),
+        (3, 40, {}, "held back, as 'q2' has 40 of extra credit"),
+        (1, -2, {}, "held back, as 'q2' has -2 of extra credit"),
+        (3, 1, {"1815": "18"}, "complete"),
+    ]:
+        by_hand("q2", "1815", manual_score=score, extra_credit=extra)
+        rows = {row["id"]: row for row in grade_export(files, master=master.path)}
+        assert status in rows["1815"]["status"]
+        assert (marks(), len(pages())) == (uploaded, len(uploaded))
+
+
+def test_work_with_an_unmarked_answer_stays_out(master):
     files = {"Ada Roe_7_assignsubmission_file/a.ipynb": as_bytes(solved(master))}
-    grade_export(files, roster := moodle_export(("Ada Roe", 7)), master.path)
-    assert (table(), pages()) == (table(roster), {})
+    grade_export(files, moodle_export(("Ada Roe", 7)), master.path)
+    assert (marks(), pages()) == ({}, {})
 
 
 def test_lateness_is_shown_and_costs_only_what_the_teacher_asks(work):
@@ -203,10 +276,10 @@ def test_lateness_is_shown_and_costs_only_what_the_teacher_asks(work):
     rows = grade_export(files, roster, late_penalty=10)
     assert [row["total"] for row in rows] == ["5.5", "8.5", "0", "10"]
     Path("days.csv").write_text("Student;Days\nada;1,5\n2;1\n")
-    rows = grade_export(files, roster, late_penalty=10, extensions_path=Path("days.csv"))
-    assert [row[4] for row in table()[1:]] == [r["total"] for r in rows] == ["8.5", "10", "0", "10"]
+    rows = grade_export(files, roster, late_penalty=10, extensions=Path("days.csv"))
+    assert [*marks().values()] == [r["total"] for r in rows] == ["8.5", "10", "0", "10"]
     assert (
-        "extension of 1.5 days: 1.5 of the marks taken off"
+        "extension of 1.5 days, which counts as 1 day: 1.5 of the marks taken off"
         in Path("out/feedback/1.html").read_text()
     )
 
@@ -214,26 +287,17 @@ def test_lateness_is_shown_and_costs_only_what_the_teacher_asks(work):
 def test_canvas_says_only_late_which_counts_as_a_day(work):
     files = {"leeeve_1819_1_a.ipynb": work(1), "leeeve_LATE_1819_2_a.ipynb": work(10)}
     (row,) = grade_export(files, late_penalty=20)
-    assert (row["late"], row["penalty"], row["total"]) == ("late", "3", "7")
+    assert (row["late"], row["penalty"], row["total"]) == ("late, which counts as 1 day", "3", "7")
     Path("days.csv").write_text("student,late\n1819,2\n1815,0.5")  # as the teacher knows it
     files["Ada Roe.ipynb"] = work(10)
-    rows = grade_export(files, CANVAS, late_penalty=20, extensions_path=Path("days.csv"))
+    rows = grade_export(files, CANVAS, late_penalty=20, extensions=Path("days.csv"))
     assert {r["late"]: r["total"] for r in rows if r["late"]} == {
         "2 days late": "4",
-        "1 day late": "7",
+        "0.5 days late, which counts as 1 day": "7",
     }
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("student,days\n1815,soon", "Write a number"),
-        ("student,days\n1815,1\nAda Roe,2", "twice"),
-        ("student,days\nZed,1", "names 0 students"),
-        ("student\n1815", "no column 'days'"),
-    ],
-)
-def test_a_slip_in_the_extensions(text, message, work):
-    Path("days.csv").write_text(text)
-    with pytest.raises(rl.UsageError, match=message):
-        grade_export({"a.ipynb": work(1)}, CANVAS, extensions_path=Path("days.csv"))
+def test_a_penalty_that_finds_no_lateness_says_so(work, capsys):
+    files = {"Ada Roe_7_assignsubmission_file/a.ipynb": work(10)}
+    grade_export(files, "id,name\n1,Ada Roe", late_penalty=10)
+    assert "Nobody is known to be late" in capsys.readouterr().out

@@ -3,15 +3,19 @@
 import re
 from html import escape
 
-from rlcourse.grading.sheets import Sheet, squash
-from rlcourse.grading.sites.common import Column, NoUpload, Origin
+from rlcourse.errors import UsageError
+from rlcourse.grading.sheets import Meanings, Sheet, squash
+from rlcourse.grading.sites.common import Column, NoUpload, Origin, amount, checked
 
 NAME = "Moodle"
 # The number is a participant's, for this assignment only, or a group's. The default group has none.
 FOLDER = re.compile(r"(?P<name>.+?)_(?:(?P<id>\d+)_)?assignsubmission_.*", re.I)
 PARTICIPANT = re.compile(r"^participant\s*(?=\d+$)", re.I)
-LATE = re.compile(r"((?:\d+ (?:year|day|hour|min|sec)s? )+)late\b")
-UNSENT = re.compile("No submission|Draft|Reopened")
+SECONDS = {"year": 365 * 86_400, "day": 86_400, "hour": 3_600, "min": 60, "sec": 1}
+AMOUNT = re.compile(rf"(\d+) ({'|'.join(SECONDS)})s?")
+LATE = re.compile(rf"(?<![\d.,])({AMOUNT.pattern}(?: {AMOUNT.pattern})*) late\b")
+UNSENT = re.compile("No submission|Draft|Reopened", re.I)
+EXPORT = "Moodle's grading worksheet in English, with 'Participant 7' and so on under 'Identifier'"
 
 
 def origin(top: str) -> Origin | None:
@@ -22,19 +26,33 @@ def origin(top: str) -> Origin | None:
 
 
 def is_export(sheet: Sheet) -> bool:
-    return any(PARTICIPANT.match(record.get("identifier", "")) for _, record in sheet.records())
+    return any(PARTICIPANT.match(record.get("identifier", "")) for record in sheet.records())
+
+
+def meanings(sheet: Sheet) -> Meanings:
+    return {
+        "lateness": ["status"],
+        "Moodle's marks": ["grade", "maximumgrade", "gradecanbechanged"],
+        "Moodle's dates": ["lastmodifiedsubmission", "lastmodifiedgrade"],
+    }
 
 
 def site_id(record: dict[str, str]) -> str:
     return PARTICIPANT.sub("", record["identifier"])
 
 
-def handing_in(record: dict[str, str]) -> dict[str, str]:
-    """What the worksheet says of a student's submission, as fields of a Student."""
+def handing_in(record: dict[str, str]) -> dict[str, object]:
+    """Returns what the worksheet says of a student's submission, as fields of a Student."""
     status = record.get("status", "")
-    late, unsent = LATE.search(status), UNSENT.match(status)
+    late, unsent = LATE.search(status.casefold()), UNSENT.match(status)
+    if not late and re.search(r"\blate\b", status, re.I):
+        raise UsageError(f"Cannot tell how late '{status}' is. Download the worksheet again.")
+    words = late[1] if late else ""
+    # Moodle shows two units and drops the rest, so at "1 day" the second day has begun.
+    seconds = sum(int(count) * SECONDS[unit] for count, unit in AMOUNT.findall(words)) + 0.5
     return {
-        "late": late[1].strip() if late else "",
+        "late": words,
+        "days_late": seconds / SECONDS["day"] if late else 0,
         "unsent": unsent[0] if unsent else "",
         "modified": record.get("lastmodifiedsubmission", ""),
     }
@@ -42,19 +60,27 @@ def handing_in(record: dict[str, str]) -> dict[str, str]:
 
 def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
     """A worksheet is one assignment's, so there is nothing to choose."""
-    if not {"grade", "lastmodifiedgrade"} <= {*sheet.headings}:
-        raise NoUpload(
-            f"{sheet.path} lacks the column 'Grade' or 'Last modified (grade)'. "
-            "Download the grading worksheet again."
-        )
-    if "scale" in sheet.headings:
+    if sheet.has(["scale"]):
         raise NoUpload("Moodle grades this assignment on a scale. Set its grade type to 'Point'.")
-    maxima = (record.get("maximumgrade", "") for _, record in sheet.records())
-    return Column(sheet.headings.index("grade"), next(filter(None, maxima), ""))
+    for title in ("Grade", "Maximum Grade", "Last modified (grade)"):
+        if not sheet.has([squash(title)]):
+            raise NoUpload(f"{sheet.path} has no column '{title}'. Download the worksheet again.")
+    records = (each for each in sheet.records(str.strip) if PARTICIPANT.match(each["identifier"]))
+    maxima = {amount(record["maximumgrade"]): record["maximumgrade"] for record in records}
+    return checked(sheet, Column("grade", "Grade", " or ".join(maxima.values())))
+
+
+def table(column: Column, marks: list[tuple[dict[str, str], str]]) -> list[list[str]]:
+    """Returns the rows that the importer needs for these records and their marks."""
+    rows = [["Identifier", "Full name", column.title, "Last modified (grade)"]]
+    for record, mark in marks:
+        who = f"Participant {site_id(record)}", record.get("fullname", "")
+        rows.append([*who, mark, record["lastmodifiedgrade"]])
+    return rows
 
 
 def is_locked(record: dict[str, str], cell: str) -> bool:
-    return record.get("gradecanbechanged", "").casefold() == "no"
+    return squash(record.get("gradecanbechanged", "")) == "no"
 
 
 def is_group(name: str, group: str) -> bool:
@@ -62,7 +88,7 @@ def is_group(name: str, group: str) -> bool:
     return bool(group) and squash(name) in (squash(group), squash(escape(group, quote=False)))
 
 
-def feedback_name(submitted: Origin, record: dict[str, str]) -> str | None:
+def feedback_name(submitted: Origin, graded: str, record: dict[str, str]) -> str | None:
     """The importer takes the number for a group's if work is in groups, else a participant's."""
     name, number = record.get("fullname") or "Participant", site_id(record)
     if group := record.get("group"):
