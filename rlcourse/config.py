@@ -73,7 +73,7 @@ class LoopConfig(Settings):
     eval_episodes: NonNegativeInt = 10
     """Episodes in each evaluation. With this and eval_steps at 0, the run is never evaluated."""
     eval_steps: NonNegativeInt = 0
-    """If not 0, each evaluation lasts this many steps instead."""
+    """If not 0, each evaluation plays this many steps instead, and at least one whole episode."""
     eval_every: NonNegativeInt = 0
     """Steps between evaluations; 0 evaluates only at the end."""
     eval_every_episodes: NonNegativeInt = 0
@@ -81,8 +81,8 @@ class LoopConfig(Settings):
     eval_starts: NonNegativeInt = 0
     """Steps before the first periodic evaluation."""
     eval_episode_cap: PositiveInt = 27_000
-    """An evaluation episode is cut after this many steps. A greedy one is also cut after 500
-    steps with no reward and no new observation."""
+    """An evaluation gives up on an episode after this many steps, and then has no score. A time
+    limit, which does end an episode with a score, is max_episode_steps."""
     heldout_states: Annotated[int, Field(ge=0, le=1_000_000)] = 0
     """States from random play on which each evaluation reports the mean of max Q."""
     eval_value_error: bool = False

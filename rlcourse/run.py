@@ -15,9 +15,9 @@ from rlcourse import envs, notebook
 from rlcourse.agents import Agent
 from rlcourse.config import NEWER_KEYS, Config
 from rlcourse.envs.checking import raised_by_env
-from rlcourse.envs.config import describe_task
 from rlcourse.envs.names import OWN_TASK, import_named
 from rlcourse.envs.normalisers import Normalisers, Statistics
+from rlcourse.envs.protocol import Protocol
 from rlcourse.envs.readers import EnvError
 from rlcourse.errors import UsageError, warn
 from rlcourse.frontends import Frontend
@@ -35,6 +35,7 @@ from rlcourse.storage.table import Tables
 from rlcourse.training.arguments import merge_changes
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
+from rlcourse.training.remarks import name_algorithm, shortfalls
 from rlcourse.training.session import FinishedError, run_session
 from rlcourse.training.transfer import TransferSource
 
@@ -89,6 +90,16 @@ class Run:
             keys -= NEWER_KEYS & self._parts.agent.Config.model_fields.keys()
         return envs.TaskConfig(**{key: self.config[key] for key in keys})
 
+    @property
+    def algorithm(self) -> str:
+        """The algorithm with its switches, such as "dqn (dueling, n_step=8)"."""
+        return name_algorithm(self.config, self._parts.agent or self._record.parts.get("agent"))
+
+    @property
+    def protocol(self) -> Protocol:
+        """The environment and the settings under which the run's scores were earned."""
+        return Protocol.of(self.config)
+
     @cached_property
     def step(self) -> int:
         """How many steps the agent had trained for."""
@@ -131,6 +142,8 @@ class Run:
         render: bool = False,
     ) -> Evaluation:
         """Play 10 games, or as many `episodes` or `steps` as asked, with `eval_epsilon`.
+
+        Only whole games count, so the first is played to its end even if `steps` is too few.
 
         `env` and `config` change this call's environment: `config={"sticky_actions": 0.25}`.
         An id means what it is registered as, even if it is the run's own.
@@ -239,8 +252,16 @@ class Run:
         return target.path
 
     def __repr__(self) -> str:
-        task = describe_task(self.config)
-        return f"<Run {self.preset}, seed {self.config['seed']}, {self.step:,} steps on {task}>"
+        return (
+            f"<Run {self.preset}, seed {self.config['seed']}: {self.algorithm}, "
+            f"{self.step:,} steps on {self.protocol}>"
+        )
+
+    def _shortfalls(self) -> list[str]:
+        if not self._weights.exists():
+            return []
+        state, own = load_state(self._weights), "agent" in self._record.parts
+        return [*shortfalls(self.config, state["step"], state["agent"], self.evaluations, own)]
 
     def _train(
         self, plan: Plan, callbacks: Sequence[Callback], progress: bool, resuming: Record | None
@@ -279,10 +300,11 @@ class Run:
 
     def _say_if_solved(self, bar: float | str) -> None:
         """Or a run that stops far below its budget, on a low curve, looks cut off."""
-        if not isinstance(bar, str) and (last := self.evaluations.last())["return_min"] >= bar:
+        last = self.evaluations.last()
+        if not isinstance(bar, str) and "return_min" in last and last["return_min"] >= bar:
             print(
                 f"Solved at step {self.step:,}: all {last['games']:g} evaluation games scored "
-                f"{bar:g} or more, with a mean of {last['return']:.1f}."
+                f"{bar:g} or more, with a mean of {last['return']:.1f}, on {self.protocol}."
             )
 
     def _checked_config(self) -> Config:

@@ -41,7 +41,14 @@ def test_train_resume_evaluate(command):
     result = json.loads(command("evaluate", "run", "--best", "--episodes", "3", "--json"))
     assert len(result["returns"]) == 3
     assert result["returns"] == result["lengths"] == result["decisions"]
-    assert "median" in command("evaluate", "--pretrained", "dqn-pong", "--steps", "5")
+
+
+@pytest.mark.parametrize(("options", "sticky"), [([], 0), (["--env", "ALE/Pong-v5"], 0.25)])
+def test_an_atari_score_states_its_protocol(command, options, sticky):
+    evaluate = "evaluate", "--pretrained", "dqn-pong", "--episodes", "1", *options
+    assert f"sticky actions {sticky}," in command(*evaluate, "--set", "max_episode_steps=3")
+    result = json.loads(command(*evaluate, "--set", "eval_episode_cap=3", "--json"))
+    assert (result["protocol"]["sticky_actions"], result["returns"]) == (sticky, [None])
 
 
 def test_runs_without_out_get_a_folder_each(command, tmp_path):

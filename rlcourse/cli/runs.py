@@ -1,14 +1,14 @@
 """The commands that train and evaluate."""
 
 import itertools
-import json
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
+from pydantic_core import to_json
 from typer import Argument, Option
 
 from rlcourse import api, presets, sweeps
@@ -39,8 +39,8 @@ def _report(training: Callable[[], Run]) -> None:
         print(str(stop) or "Stopped before training began.", file=sys.stderr)
         raise typer.Exit(130) from None
     print(repr(run).strip("<>"))
-    if len(run.evaluations):
-        print(f"Mean return in the last evaluation: {run.evaluations['return'][-1]:.2f}")
+    if "return" in (last := run.evaluations.last()):
+        print(f"Mean return in the last evaluation: {last['return']:.2f}, on {run.protocol}")
     print(f"Saved in {run.folder}")
 
 
@@ -93,7 +93,7 @@ def evaluate(
     pretrained: Annotated[str | None, Option(metavar="NAME", help="A shipped agent.")] = None,
     best: Annotated[bool, Option("--best", help="The run's best agent, not its latest.")] = False,
     episodes: Annotated[Any, number("Games to play; 10 by default.")] = None,
-    steps: Annotated[Any, number("Steps to play, instead.")] = None,
+    steps: Annotated[Any, number("Steps to play, instead; at least one whole game.")] = None,
     seed: Annotated[int, Option(help="The games' seed.")] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     video: Annotated[Path | None, Option(metavar="FILE", help="Record an MP4 video.")] = None,
@@ -116,8 +116,8 @@ def evaluate(
     result = run.evaluate(
         episodes, seed, steps=steps, env=env, config=config, video=video, render=render
     )
-    lists = {name: values.tolist() for name, values in asdict(result).items()}
-    print(json.dumps(lists) if as_json else result)
+    facts = to_json(vars(result), inf_nan_mode="null", fallback=np.ndarray.tolist)
+    print(facts.decode() if as_json else result)
 
 
 def sweep(

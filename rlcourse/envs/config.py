@@ -1,6 +1,6 @@
 """The settings that describe an environment and its preprocessing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -113,27 +113,3 @@ class TaskConfig(Settings):
                 "remove from the top and the bottom, such as [34, 16]."
             )
         return self
-
-
-def describe_task(config: Mapping[str, Any]) -> str:
-    """Which environment a run has, and which preprocessing is on."""
-    task = TaskConfig.model_construct(**config)
-    facts = []
-    if task.is_atari:
-        frames = "1 frame" if task.history == 1 else f"{task.history} frames"
-        pixels = f"{frames} of {task.screen_size}×{task.screen_size}"
-        facts += [
-            "RAM" if task.observation == "ram" else pixels,
-            f"frame skip {task.frame_skip}",
-            f"sticky actions {task.sticky_actions:g}",
-            f"up to {task.noop_max} no-ops",
-            f"a lost life {'is' if task.terminal_on_life_loss else 'is not'} terminal",
-        ]
-    if facts or task.clip_rewards:
-        facts += ["rewards clipped" if task.clip_rewards else "rewards unclipped"]
-    pause = f"a pause of up to {task.reward_pause} frames after a training reward"
-    facts += [pause] if task.is_atari and task.reward_pause else []
-    facts += [f"flicker {task.flicker:g}"] if task.flicker else []
-    facts += [f"each action repeated {task.action_repeat} times"] if task.action_repeat > 1 else []
-    facts += [f"{task.vector_history} observations stacked"] if task.vector_history > 1 else []
-    return f"{task.env} ({', '.join(facts)})" if facts else task.env

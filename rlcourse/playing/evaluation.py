@@ -1,6 +1,7 @@
 """Playing without learning: with its own environment and random numbers, it changes nothing."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -11,17 +12,26 @@ import numpy as np
 
 from rlcourse.agents import Agent, Step
 from rlcourse.config import Config
+from rlcourse.envs.protocol import Protocol
 from rlcourse.playing.player import Player
 from rlcourse.playing.screens import Video, Window
 from rlcourse.playing.seeds import derive_seed
 from rlcourse.rules import discounted_returns
 
-STALL = 500  # steps with no reward and no new observation
+STALL = 500  # steps of an Atari game with no reward and no new screen
+
+
+def explain_unfinished(unfinished: float, games: float) -> str:
+    """Say why an evaluation has no score, and how to get one."""
+    return (
+        f"no score, as {unfinished:g} of {games:g} episode(s) had not ended by eval_episode_cap. "
+        "Raise that, or give the environment a time limit with max_episode_steps."
+    )
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One entry per whole game."""
+    """One entry per game. A game that had not ended by `eval_episode_cap` has NaN for a return."""
 
     returns: np.ndarray
     """The unclipped, undiscounted score."""
@@ -31,10 +41,14 @@ class Evaluation:
     """The discounted return that the agent expected from the first observation."""
     discounted: np.ndarray
     """The discounted return that it got, of rewards as it learns them."""
+    protocol: Protocol
+    """The environment, and the settings under which it was played."""
 
     def summary(self) -> dict[str, float]:
+        unfinished = int(np.isnan(self.returns).sum())
         return {
             "games": len(self.returns),
+            **({"unfinished": unfinished} if unfinished else {}),
             "return": self.returns.mean(),
             "return_std": self.returns.std(),
             "return_median": float(np.median(self.returns)),
@@ -47,10 +61,12 @@ class Evaluation:
         }
 
     def __repr__(self) -> str:
+        if "unfinished" in (row := self.summary()):
+            return f"On {self.protocol}: {explain_unfinished(row['unfinished'], row['games'])}"
         return (
-            "mean return {return:.2f} over {games} episode(s): median {return_median:g}, "
-            "standard deviation {return_std:.2f}, from {return_min:g} to {return_max:g}"
-        ).format(**self.summary())
+            "mean return {return:.2f} over {games} episode(s): median {return_median:g}, standard "
+            "deviation {return_std:.2f}, from {return_min:g} to {return_max:g}, on {protocol}"
+        ).format(**row, protocol=self.protocol)
 
 
 def evaluation_player(agent: Agent, env: gym.Env, config: Config, seed: int) -> Player:
@@ -58,18 +74,23 @@ def evaluation_player(agent: Agent, env: gym.Env, config: Config, seed: int) -> 
 
 
 def game_steps(player: Player, config: Config) -> Iterator[Step]:
-    """The steps of one game, until it is over, reaches the cap, or has stalled.
+    """Yield the steps of one game, until it is over or reaches `eval_episode_cap`.
 
-    A greedy agent that never launches Breakout's ball would otherwise take minutes to score 0.
+    A greedy agent that never launches Breakout's ball would take minutes to reach the time limit
+    with the score that it has already. So an Atari game is also over once it only repeats itself.
     """
+    task, console = config.task, getattr(player.env.unwrapped, "ale", None)
+    can_stall = console and task.is_atari and not (config.agent.eval_epsilon or task.flicker)
     seen: set[int] = set()
-    idle, cap = 0, config.loop.eval_episode_cap
-    while not player.game_over and len(player.actions) < cap and idle < STALL:
-        yield (step := player.step())
-        if not config.agent.eval_epsilon:
-            fingerprint = player.fingerprint()
-            idle = 0 if step.reward or fingerprint not in seen else idle + 1
-            seen.add(fingerprint)
+    idle = 0
+    while not player.game_over and len(player.actions) < config.loop.eval_episode_cap:
+        step = player.step()
+        if console and can_stall:
+            screen = zlib.crc32(console.getScreen())  # uncropped, so that a game's clock counts
+            idle = 0 if step.reward or screen not in seen else idle + 1
+            seen.add(screen)
+            player.game_over |= idle >= STALL
+        yield step
 
 
 def evaluate(
@@ -82,7 +103,7 @@ def evaluate(
     screens: Sequence[Video | Window] = (),
     give_up_below: float = -math.inf,
 ) -> Evaluation:
-    """Play `episodes` games; or `steps` steps, dropping a last unfinished game unless it is all."""
+    """Play `episodes` games; or the games that end within `steps` steps, and at least one."""
     player = evaluation_player(agent, env, config, seed)
     games: list[tuple] = []
     taken = 0
@@ -90,22 +111,25 @@ def evaluate(
         watchers = [stack.enter_context(closing(screen)) for screen in screens]
         while taken < steps if steps else len(games) < episodes:
             player.start_game(player.game + 1)
-            predicted, rewards, alive, whole = agent.value(player.observation), [], True, True
+            predicted, rewards, alive = agent.value(player.observation), [], True
             for step in game_steps(player, config):
                 rewards.append(step.reward * alive)
                 alive = alive and not step.terminated
                 for watch in watchers:
                     watch(player)
                 taken += 1
-                if taken == steps:
-                    whole = player.game_over
+                if taken == steps and games and not player.game_over:
                     break
-            if whole or not games:
-                discounted = discounted_returns(rewards, config.agent.gamma)[0]
-                games.append((player.score, player.decisions, len(rewards), predicted, discounted))
+            else:
+                score, discounted = math.nan, math.nan
+                if player.game_over:
+                    score = player.score
+                    discounted = discounted_returns(rewards, config.agent.gamma)[0]
+                games.append((score, player.decisions, len(rewards), predicted, discounted))
             if player.score < give_up_below:
                 break
-    return Evaluation(*map(np.array, zip(*games, strict=True)))
+    returns, decisions, lengths, expected, got = map(np.array, zip(*games, strict=True))
+    return Evaluation(returns, decisions, lengths, expected, got, Protocol.of(config))
 
 
 def heldout_states(env: gym.Env, count: int, seed: int) -> list[Any]:
@@ -124,6 +148,7 @@ class Episode:
     """One game, step by step. `frames[t]` shows the environment as it was before `steps[t]`.
 
     Where a picture shows an action, as Pendulum's arrow does, it is that of `steps[t]`.
+    `score` is NaN if the game was cut short.
     """
 
     agent: Agent
@@ -132,6 +157,7 @@ class Episode:
     score: float
     action_names: list[str]
     frames_per_second: float
+    protocol: Protocol
 
     @property
     def observations(self) -> np.ndarray:
@@ -145,8 +171,14 @@ class Episode:
     def rewards(self) -> np.ndarray:
         return np.array([step.reward for step in self.steps])
 
+    @property
+    def outcome(self) -> str:
+        """The score and its protocol in words, or that the game has no score."""
+        result = "unfinished" if math.isnan(self.score) else f"with return {self.score:g}"
+        return f"{result}, on {self.protocol}"
+
     def __repr__(self) -> str:
-        return f"<Episode of {len(self.steps)} steps with return {self.score:g}>"
+        return f"<Episode of {len(self.steps)} steps, {self.outcome}>"
 
 
 def _show_the_coming_torque(env: gym.Env, state: Any, frames: list[Any]) -> None:
@@ -172,4 +204,5 @@ def play(agent: Agent, env: gym.Env, config: Config, seed: int, steps: int, film
             _show_the_coming_torque(env, before, frames)
             frames.append(env.render())
     names: list[str] = getattr(env.unwrapped, "get_action_meanings", list)()
-    return Episode(agent, taken, frames, player.score, names, env.metadata.get("render_fps", 30))
+    score, rate = player.score if player.game_over else math.nan, env.metadata.get("render_fps", 30)
+    return Episode(agent, taken, frames, score, names, rate, Protocol.of(config))

@@ -47,7 +47,7 @@ class Forecast:
                 penalty_after |= {each: penalty - so_far for each, so_far in penalty_before.items()}
                 return penalty <= limit
             penalty_before[rally] = penalty
-        return player.score >= bar
+        return player.game_over and player.score >= bar
 
     def _rallies(self, player: Player) -> Iterator[tuple[int, float]]:
         """Each rally's hash and reward. Equal single screens can differ in Pong's timing."""

@@ -15,7 +15,7 @@ from rlcourse.stopping import StopButton, Stopped, interrupt, stopping_at_once
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.places import as_typed, check_keep, describe_if_large, numbered_folders
 from rlcourse.sweeps.cluster import run_on_dask
-from rlcourse.sweeps.jobs import Arms, Job, digest, plan, preprocessing, whose_code
+from rlcourse.sweeps.jobs import Arms, Job, descriptions, digest, plan, whose_code
 from rlcourse.sweeps.local import default_workers, run_locally
 from rlcourse.sweeps.results import Sweep
 
@@ -63,7 +63,7 @@ def sweep(
         jobs = plan(arms, seeds, str(device))
     for sentence in whose_code(arms, jobs):
         api._frontend().say_whose_code(sentence, progress)
-    for text in preprocessing(jobs) if progress else ():
+    for text in descriptions(jobs) if progress else ():
         print(text, flush=True)
     with StopButton() as button, _locked_folder(jobs, out, keep) as root:
         jobs = [replace(job, folder=root / job.folder) for job in jobs]
@@ -84,6 +84,9 @@ def sweep(
         if job not in failures:
             parts, where = vars(job.plan.parts), "auto" if scheduler else device
             runs[job.label].append(api.load(job.folder, device=where, **parts))
+    for label, seeds_of_arm in runs.items():
+        for line in seeds_of_arm[0]._shortfalls() if seeds_of_arm else ():
+            print(f"In {label!r}: {line}")
     if progress:
         print(runs.summary() + f"\nSaved in {as_typed(root)}" * keep)
     if large := describe_if_large(root):
@@ -151,5 +154,7 @@ def _train(
 
 
 def _result(job: Job) -> str:
-    last = api.load(job.folder, device="cpu").evaluations.last()
-    return "return {return:.4g} after {seconds:.0f} s".format(**last) if last else "finished"
+    run = api.load(job.folder, device="cpu")
+    if "return" not in (last := run.evaluations.last()):
+        return "finished, with no score"
+    return f"return {last['return']:.4g} after {last['seconds']:.0f} s, on {run.protocol}"

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from textwrap import indent
 from typing import Any
 
 import torch
@@ -21,7 +20,7 @@ from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
 from rlcourse.training.arguments import merge_changes
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.parts import PART_OF_AGENT, Plan
-from rlcourse.training.preprocessing import describe_preprocessing
+from rlcourse.training.preprocessing import describe_run
 
 Arms = str | Path | Iterable[str | Path] | Mapping[str, str | Path | Mapping[str, Any]]
 ARM_KEYS = [name for name in inspect.signature(api.prepare).parameters if name != "seed"]
@@ -39,7 +38,7 @@ class Job:
     memory: int
     folder: Path  # exists only once the run has finished
     gains_from_gpu: bool = False
-    preprocessing: str = ""
+    description: str = ""
 
     @property
     def unfinished(self) -> Path:
@@ -110,16 +109,12 @@ def digest(jobs: list[Job]) -> str:
     return fingerprint([(job.label, dict(job.plan.config), job.plan.code) for job in jobs])[:8]
 
 
-def preprocessing(jobs: list[Job]) -> list[str]:
-    """What is done to the environments, once for the arms that share it."""
-    labels = defaultdict[str, list[str]](list)
-    for job in (arms := {job.label: job for job in jobs}).values():
-        if job.preprocessing:
-            labels[job.preprocessing].append(repr(job.label))
-    return [
-        text if len(names) == len(arms) else f"In {', '.join(names)}:\n{indent(text, '  ')}"
-        for text, names in labels.items()
-    ]
+def descriptions(jobs: list[Job]) -> list[str]:
+    """What each arm trains. A line that all arms share comes first, and only once."""
+    arms = {job.label: job.description.splitlines() for job in jobs}
+    shared = [line for line in arms[jobs[0].label] if all(line in each for each in arms.values())]
+    own = {label: [line for line in lines if line not in shared] for label, lines in arms.items()}
+    return [*shared, *(f"In {label!r}: {' '.join(lines)}" for label, lines in own.items() if lines)]
 
 
 def whose_code(arms: Arms, jobs: list[Job]) -> list[str]:
@@ -181,7 +176,7 @@ def _prepare(label: str, arm: Mapping[str, Any]) -> Job:
         memory=PROCESS_BYTES + sum(agent.memory_needed().values()),
         folder=Path(),
         gains_from_gpu=agent.gains_from_gpu(),
-        preprocessing=describe_preprocessing(checked, env, agent),
+        description=describe_run(checked, env, agent),
     )
 
 

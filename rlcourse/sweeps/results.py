@@ -9,11 +9,9 @@ import numpy as np
 from rlcourse import api
 from rlcourse.errors import UsageError, nearest, warn
 from rlcourse.run import Run
-from rlcourse.statistics import mean_interval
+from rlcourse.statistics import interval_in_words
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.table import Tables
-
-FEW_SEEDS = 5
 
 
 class Sweep(dict[str, list[Run]]):
@@ -22,7 +20,7 @@ class Sweep(dict[str, list[Run]]):
     def table(self, name: str = "evaluations") -> dict[str, list[Any]]:
         """Every run's `episodes`, `evaluations` or `metrics` as one long table, for pandas.
 
-        Each row also has its `label` and `seed`, and the settings in which the arms differ.
+        Each row also has its `label`, `seed`, `protocol`, and the settings in which arms differ.
         """
         if name not in Tables._fields:
             raise UsageError(f"A run has no table '{name}'. {nearest(name, Tables._fields)}")
@@ -32,8 +30,8 @@ class Sweep(dict[str, list[Run]]):
         keys = dict.fromkeys(key for config in configs for key in config if key != "seed")
         varied = [key for key in keys if len({repr(c[key]) for c in configs if key in c}) > 1]
         long = defaultdict[str, list[Any]](list)
-        for (label, _, table), config in zip(runs, configs, strict=True):
-            constants = {"label": label, "seed": config["seed"]}
+        for (label, run, table), config in zip(runs, configs, strict=True):
+            constants = {"label": label, "seed": config["seed"], "protocol": str(run.protocol)}
             for key in varied:
                 value = config.get(key)
                 value = str(value) if isinstance(value, list | dict) else value  # so it can group
@@ -45,19 +43,18 @@ class Sweep(dict[str, list[Run]]):
         return dict(long)
 
     def summary(self, column: str = "return") -> str:
-        """Each arm's last evaluations: their mean, and its 95% bootstrap confidence interval."""
-        lines, counts = [], []
+        """Each arm's last evaluations: their mean, its 95% confidence interval, their protocol."""
+        lines = []
         for label, runs in self.items():
             if not (values := [run.evaluations[column][-1] for run in runs if run.evaluations]):
                 lines += [f"{label}: {'never evaluated' if runs else 'no run finished'}"]
-                continue
-            mean, low, high = mean_interval(np.array(values))
-            shown = ", ".join(f"{value:.4g}" for value in values[:20]) + ", …" * (len(values) > 20)
-            interval = f" (95% confidence interval {low:.4g} to {high:.4g})" * (len(values) > 1)
-            lines += [f"{label}: mean {mean:.4g} of {shown}{interval}"]
-            counts += [len(values)]
-        if any(1 < count < FEW_SEEDS for count in counts):
-            lines += [f"With under {FEW_SEEDS} seeds, such an interval is much too narrow."]
+            elif missing := int(np.isnan(values).sum()):
+                lines += [f"{label}: no mean, as {missing} of {len(values)} runs have no {column}"]
+            else:
+                shown = ", ".join(f"{v:.4g}" for v in values[:20]) + ", …" * (len(values) > 20)
+                interval = interval_in_words(np.array(values), "{:.4g}".format)
+                shown += f" (95% confidence interval: {interval})"
+                lines += [f"{label}: mean {np.mean(values):.4g} of {shown}, on {runs[0].protocol}"]
         return "\n".join(lines)
 
 

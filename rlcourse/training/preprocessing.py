@@ -1,4 +1,4 @@
-"""Says all that a run does to its environment's observations, actions and rewards."""
+"""Says what a run trains, and all that it does to observations, actions and rewards."""
 
 from collections.abc import Iterator
 
@@ -8,16 +8,20 @@ from torch import nn
 from rlcourse.agents import Agent
 from rlcourse.envs import TaskConfig
 from rlcourse.envs.normalisers import Normalisers, layers
+from rlcourse.envs.protocol import Protocol
 from rlcourse.networks import Encoder
 from rlcourse.training.parts import Plan
+from rlcourse.training.remarks import name_algorithm
 
 
-def describe_preprocessing(plan: Plan, env: gym.Env, agent: Agent) -> str:
-    """Empty if the agent gets everything as the environment gives it."""
+def describe_run(plan: Plan, env: gym.Env, agent: Agent) -> str:
+    """A line for the algorithm, the environment, and each thing that is changed on the way."""
     task, frozen = plan.config.task, "{}, whose statistics are stored, and frozen in evaluation"
     normalisers = Normalisers(env).wrappers
     of_rewards = [name for name in normalisers if name.startswith("NormalizeReward")]
     changes = {
+        "Algorithm": [name_algorithm(plan.config, plan.parts.agent)],
+        "Environment": [str(Protocol.of(plan.config))],
         "Observations": [
             *_of_the_screen(task),
             *(frozen.format(name) for name in normalisers if name not in of_rewards),
@@ -80,5 +84,7 @@ def _of_episodes(task: TaskConfig) -> Iterator[str]:
         yield f"start with up to {task.noop_max} no-ops (noop_max)"
     if task.is_atari and task.fire_reset:
         yield "start with FIRE (fire_reset)"
+    if task.is_atari and task.reward_pause:
+        yield f"pause for up to {task.reward_pause} frames after a training reward (reward_pause)"
     if task.is_atari and task.terminal_on_life_loss:
         yield "a lost life is learned as an end (terminal_on_life_loss)"

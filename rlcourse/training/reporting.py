@@ -10,7 +10,6 @@ import torch
 from tqdm import tqdm
 
 from rlcourse.config import Config
-from rlcourse.envs.config import describe_task
 from rlcourse.errors import require_extra
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.table import STAMP
@@ -55,9 +54,7 @@ class Log(Callback):
         self.evaluations, self.best = len(training.tables.evaluations), None
         if training.config.loop.best_by == "training":
             self.best = Best(training, self.folder.best, training.tables.metrics, "mean_return")
-        agent, step, task = training.agent, training.clock.step, describe_task(training.config)
-        name = type(agent).__name__ if agent.is_subclassed else training.config.algorithm
-        self.logger.info(f"training {name} from step {step} on {task}, device {agent.device}")
+        self.logger.info(f"training from step {training.clock.step} on {training.agent.device}")
 
     def on_step(self, training: Training) -> None:
         if _row_is_due(training):

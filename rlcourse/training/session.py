@@ -23,13 +23,15 @@ from rlcourse.sizes import check_memory
 from rlcourse.speed import accelerate
 from rlcourse.stopping import StopButton
 from rlcourse.storage.folder import Folder, Record, describe_spaces
+from rlcourse.storage.places import as_typed, is_temporary
 from rlcourse.storage.state import explaining_misfit, load_state, save_state, tensors_in
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.loop import Callback, Training, loop
 from rlcourse.training.parts import Plan
-from rlcourse.training.preprocessing import describe_preprocessing
+from rlcourse.training.preprocessing import describe_run
+from rlcourse.training.remarks import shortfalls
 from rlcourse.training.reporting import Log, TensorBoard
 
 
@@ -101,9 +103,11 @@ def run_session(
             stack.callback(callback.close)
 
         warn_of_idle_settings(plan, env, agent)
-        preprocessing = describe_preprocessing(plan, env, agent)
-        if preprocessing and not resuming and progress:
-            print(preprocessing, flush=True)
+        description = describe_run(plan, env, agent)
+        if progress:
+            print(description, flush=True)
+        if progress and not is_temporary(folder.path):
+            print(f"Folder: {as_typed(folder.path)}", flush=True)
 
         stack.enter_context(locked(folder.path))
         if not resuming:
@@ -120,7 +124,7 @@ def run_session(
         button.on_press(training.interrupt)  # which waits for the step to end
         for callback in callbacks:
             callback.on_start(training)
-        for line in preprocessing.splitlines():
+        for line in description.splitlines():
             log.logger.debug(line)  # which reaches the file alone
         if remark:
             (log.logger.warning if progress else log.logger.info)(remark)
@@ -148,6 +152,9 @@ def run_session(
             checkpoints.save(training)  # before the last evaluation, which can be long
         for callback in callbacks:
             callback.on_end(training)
+        facts = training.clock.step, agent.policy_state(), training.tables.evaluations
+        for line in () if training.interrupted else shortfalls(config, *facts, agent.is_subclassed):
+            (log.logger.info if record.code else log.logger.warning)(line)  # a sweep says it once
     return training
 
 

@@ -82,9 +82,6 @@ def test_the_agent_learns_clipped_lives_and_the_log_has_whole_games():
     assert {step.reward for step in steps} == {0, 1}
     assert run.episodes["length"].tolist() == [len(steps)]
     assert run.episodes["return"][0] >= 5 * sum(step.reward for step in steps)
-    assert "sticky actions 0.25, up to 30 no-ops, a lost life is terminal, rewards clipped" in repr(
-        run
-    )
 
 
 def test_the_pause_after_a_reward_mixes_the_timings_in_training_and_never_in_evaluation():

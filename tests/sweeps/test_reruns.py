@@ -1,5 +1,6 @@
 """A sweep never mixes runs of different code, or labels an arm with what it did not train."""
 
+import re
 import subprocess
 import sys
 from functools import partial
@@ -119,6 +120,22 @@ def test_a_sweep_without_out_is_kept_and_only_an_unfinished_one_is_taken_up_agai
     assert len([*Path("runs").iterdir()]) == 3
 
 
+def test_a_sweep_says_once_that_an_arm_never_learned_and_has_no_mean_of_unfinished_games(capsys):
+    cut = ARM | {"config": {"eval_episodes": 1, "eval_episode_cap": 2}}
+    runs = rl.sweep({"a": cut}, [0, 1], progress=False)
+    said = capsys.readouterr().out
+    assert said.count("no update") == said.count("no score") == 1
+    assert "no mean" in runs.summary()
+
+
+def test_a_sweep_states_the_protocol_of_its_scores(capsys):
+    config = {"eval_episodes": 1, "max_episode_steps": 2, "replay_size": 9}
+    runs = rl.sweep({"a": {"preset": "dqn-pong", "env": "Pong", "steps": 1, "config": config}}, [0])
+    scores = [line for line in capsys.readouterr().out.splitlines() if re.search("n 0 ", line)]
+    assert len(scores) == 2
+    assert all("sticky actions 0.25" in text for text in [*scores, *runs.table()["protocol"]])
+
+
 def test_a_failed_sweep_is_kept_and_its_failed_arm_can_be_fixed():
     broken = {"good": ARM, "bad": ARM | {"env": partial(Counter, reward=np.nan)}}
     with pytest.raises(rl.UsageError, match=r"kept in .*runs.sweep-dqn-cartpole"):
@@ -149,10 +166,9 @@ def test_a_sweep_as_a_summary_and_as_one_long_table(capsys):
     arms["a"] = ARM | {"config": ARM["config"] | {"log_every": 15, "learning_starts": 5}}
     runs = rl.sweep(arms, [3, 1, 2], "out")
     last = [run.evaluations["return"][-1] for run in runs["b"]]
-    line = "b: mean {:.4g} of {:g}, {:g}, {:g} (95% confidence interval {:.4g} to {:.4g})"
+    line = "b: mean {:.4g} of {:g}, {:g}, {:g} (95% confidence interval: {:.4g} to {:.4g}), on CartPole-v1"
     mean, *interval = mean_interval(np.array(last))
     assert line.format(mean, *last, *interval) in capsys.readouterr().out.splitlines()
-    assert "too narrow" in runs.summary()
 
     table = pd.DataFrame(runs.table())
     assert len(table) == 2 * 3 * 3

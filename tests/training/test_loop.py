@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Discrete
 from helpers import Counter, EveryStep, checkpoint, quick, same
 
 import rlcourse as rl
@@ -118,29 +117,12 @@ def test_a_stop_predicate_ends_a_run_that_can_go_on():
     assert same(checkpoint(run.resume(progress=False)), checkpoint(quick()))
 
 
-@pytest.mark.parametrize(("steps", "lengths"), [(25, [10, 10]), (20, [10, 10]), (7, [7])])
-def test_evaluation_by_steps_drops_an_unfinished_game_unless_it_is_all(steps, lengths):
-    assert quick(steps=1, env=Counter).evaluate(steps=steps).lengths.tolist() == lengths
-
-
 def test_evaluation_reports_raw_scores_and_the_return_that_was_learned():
     config = {"clip_rewards": True, "gamma": 0.5}
     run = quick(env=lambda: Counter(length=3, reward=7), config=config)
     result, first = run.evaluate(episodes=1), run.play().observations[0]
     assert (result.returns[0], result.discounted[0]) == (21, 1.75)
     assert result.predicted[0] == run.agent.q_values(first).max()
-
-
-def test_evaluation_of_an_endless_game_is_cut():
-    run = quick(steps=1, env=lambda: Counter(length=-1), config={"eval_episode_cap": 9})
-    assert run.evaluate(episodes=2).lengths.tolist() == [9, 9]
-
-
-@pytest.mark.parametrize(("reward", "length"), [(0, 501), (1, 600)])
-def test_a_greedy_evaluation_that_has_stalled_is_cut(reward, length):
-    run = quick(steps=1, env=lambda: Counter(600, observations=Discrete(1), reward=reward))
-    assert run.evaluate(episodes=1).lengths.tolist() == [length]
-    assert run.evaluate(episodes=1, config={"eval_epsilon": 0.01}).lengths.tolist() == [600]
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_path):

@@ -11,6 +11,7 @@ from helpers import Counter, quick
 
 import rlcourse as rl
 from rlcourse import api, presets
+from rlcourse.agents import DQN
 from rlcourse.config import Config
 from rlcourse.training.idle import warn_of_idle_settings
 
@@ -20,16 +21,68 @@ def codes():
 
 
 def test_a_run_says_once_all_that_it_does(capsys):
-    run = quick(env=codes, config={"clip_rewards": True, "eval_episodes": 1}, progress=True)
+    config = {"clip_rewards": True, "eval_episodes": 1, "target_every": 9}
+    run = quick(env=codes, config=config, progress=True, out="run")
     said = capsys.readouterr().out
     assert said == (
+        'Algorithm: dqn (layer_norm, loss="squared", n_step=10, scale_by_bounds).\n'
+        "Environment: your own task.\n"
         "Observations: read as 7×7 images of 3 channels (image_layout); the last 4 stacked "
         "(history); divided by 255 (pixel_scale).\n"
         "Rewards: clipped to their sign (clip_rewards); returns are reported without this.\n"
+        "Folder: run\n"
     )
-    run.resume(70).evaluate()
+    run.resume(70, progress=False).evaluate()
     assert not capsys.readouterr().out
     assert said.splitlines()[0] in (run.folder / "train.log").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("preset", "named"),
+    [
+        ("dqn-atari", "dqn (center_pixels, dueling, frame_differences, layer_norm, n_step=8)"),
+        ("double-casino", 'dqn (double, loss="squared")'),
+        ("drqn-catch", "drqn (double, dueling, layer_norm, n_step=3)"),
+        ("mfec-noisyline", 'mfec (n_step="all")'),
+        ("nec-noisyline", 'nec (kernel="mean_idw", n_step=2)'),
+        ("temporl-q-cliff", "temporl-q (max_skip=7)"),
+        ("figar-runway", "figar (max_skip=6)"),
+        ("q-cliff", "q"),
+    ],
+)
+def test_a_run_names_its_switches(preset, named):
+    run = rl.load(quick(preset, 1).folder)
+    assert run.algorithm == named
+    assert named in repr(run)
+    assert named in (run.folder / "train.log").read_text(encoding="utf-8")
+
+
+def test_a_subclass_is_named_with_its_own_switches():
+    class Noisy(DQN):
+        class Config(DQN.Config):
+            noisy: bool = False
+
+    run = quick("dqn-probe", 1, {"noisy": True}, agent=Noisy)
+    assert (run.algorithm, rl.load(run.folder).algorithm) == ("Noisy (noisy)", "Noisy")
+
+
+@pytest.mark.parametrize(
+    ("preset", "config", "said"),
+    [
+        ("dqn-probe", {}, []),
+        ("dqn-probe", {"learning_starts": 50_000}, ["no update"]),
+        ("dqn-probe", {"target_every": 61}, ["never copied"]),
+        ("dqn-probe", {"epsilon_end": 0.1, "epsilon_steps": 1_000}, ["still 0.95"]),
+        ("drqn-tmaze", {}, ["no update"]),
+        ("mfec-noisyline", {"env": "Pong", "max_episode_steps": 0}, ["memory is empty"]),
+        ("ddpg-runway", {"random_steps": 99}, ["action was random"]),
+        ("q-cliff", {}, ["epsilon_episodes"]),
+    ],
+)
+def test_a_run_says_if_it_never_learned(preset, config, said, capsys):
+    quick(preset, 60, config)
+    lines = capsys.readouterr().out.splitlines()
+    assert all(words in line for words, line in zip(said, lines, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,70 @@
+"""What a run says of itself: which algorithm it is, and whether it had a chance to learn."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rlcourse.agents import ALGORITHMS, Agent
+from rlcourse.playing.evaluation import explain_unfinished
+from rlcourse.storage.table import Table
+
+COUNTS = {"n_step": 1, "max_skip": 1, "freeze": 0}  # numbers that are switches, and their "off"
+MOSTLY_RANDOM = 0.8
+
+
+def name_algorithm(config: Mapping[str, Any], agent: type[Agent] | str | None = None) -> str:
+    """Name the algorithm with its switches, such as "dqn (dueling, n_step=8)".
+
+    A switch is a true-or-false setting or a choice among names, a subclass's included. It is named
+    if it differs from its default in the class that introduced it, so DRQN names `double`.
+    `agent` is the learner's class, or its name if the class is not at hand.
+    """
+    kind = agent if isinstance(agent, type) else ALGORITHMS.get(config["algorithm"])
+    groups = [getattr(group, "model_fields", {}) for group in kind.Config.__mro__] if kind else []
+    plain = {key: fields[key].default for fields in groups for key in fields if key in config}
+    switches = []
+    for key in sorted(plain):
+        value = config[key]
+        is_choice = isinstance(value, bool | str) and value != plain[key]
+        if is_choice or value != COUNTS.get(key, value):
+            switches += [key if value is True else f"{key}={json.dumps(value)}"]
+    name = getattr(agent, "__name__", agent) or config["algorithm"]
+    return f"{name} ({', '.join(switches)})" if switches else name
+
+
+def _is_empty(memories: list[Mapping[str, Any]]) -> bool:
+    return not any(len(memory["values"]) for memory in memories)
+
+
+def shortfalls(
+    config: Mapping[str, Any], step: int, state: Mapping[str, Any], evaluations: Table, own: bool
+) -> Iterator[str]:
+    """Yield a sentence for each reason why a run that ended at `step` has no result to go by.
+
+    `state` is the agent's policy state, and `own` says that the agent's class is the learner's.
+    """
+    starts = config.get("learning_starts", 0)
+    # A subclass may learn without counting its updates.
+    if state.get("updates") == 0 and (step < starts or not own):
+        yield (
+            f"This run never learned: it made no update in its {step:,} steps. Updates wait for "
+            f"learning_starts = {starts:,} and for enough data. Train for longer, or lower that."
+        )
+    elif step < config.get("target_every", 0):
+        yield (
+            f"The target network was never copied, as target_every = {config['target_every']:,} "
+            f"is more than the run's {step:,} steps. Train for longer, or lower target_every."
+        )
+    elif config["algorithm"] == "mfec" and not own and _is_empty(state["memory"]):
+        yield "This run never learned: no episode ended, so its memory is empty."
+    epsilon = state.get("epsilon")
+    if isinstance(epsilon, int | float) and epsilon >= MOSTLY_RANDOM > config.get("epsilon_end", 1):
+        schedule = "epsilon_episodes" if "epsilon_episodes" in config else "epsilon_steps"
+        yield (
+            f"ε was still {epsilon:.2f} at the end, so nearly all training actions were random. "
+            f"Train for longer, or lower {schedule}."
+        )
+    elif state.get("warming_up"):
+        yield "Every training action was random. Train for longer, or lower random_steps."
+    if (last := evaluations.last()).get("unfinished"):
+        yield f"The last evaluation has {explain_unfinished(last['unfinished'], last['games'])}"
