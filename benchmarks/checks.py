@@ -39,12 +39,12 @@ class TakingTurns(rl.Callback):
 
 
 if __name__ == "__main__":
-    rl.train("dqn-cartpole", progress=False)  # the first run also imports
+    rl.train("dqn-cartpole", progress=False, keep=False)  # the first run also imports
     command = [sys.executable, Path(__file__).parents[1] / "start.py", "test", *sys.argv[1:]]
     turns, runs, started = TakingTurns(psutil.Popen(command)), 0, time.perf_counter()
     try:
         while turns.checks.returncode is None:
-            rl.train("dqn-cartpole", callbacks=[turns], progress=False)
+            rl.train("dqn-cartpole", callbacks=[turns], progress=False, keep=False)
             runs += 1
     finally:
         with suppress(psutil.NoSuchProcess):

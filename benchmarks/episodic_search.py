@@ -124,6 +124,7 @@ if __name__ == "__main__":
         f"{options.algorithm}-pong-paper",
         steps=BURN_IN + options.steps,
         config=config,
+        keep=False,
         device="cpu",
         callbacks=[Measure(options.entries, pong)],
         progress=False,

@@ -33,6 +33,13 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     preset, config = sys.argv[1], parse_settings(sys.argv[2:])
     tenths = Tenths(Config.build(*presets.find(preset)[1], config).loop.steps)
-    rl.train(preset, steps=10 * tenths.steps, config=config, callbacks=[tenths], progress=False)
+    rl.train(
+        preset,
+        steps=10 * tenths.steps,
+        config=config,
+        callbacks=[tenths],
+        progress=False,
+        keep=False,
+    )
     print(preset, "ms a step:", " ".join(f"{ms:.2f}" for ms, _ in tenths.rows))
     print(preset, "MB:", " ".join(f"{size:.0f}" for _, size in tenths.rows))

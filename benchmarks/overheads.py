@@ -31,7 +31,7 @@ for name in ("on_start", "on_step", "on_end"):
     setattr(LiveCurve, name, timed(getattr(LiveCurve, name)))
 for seed in range(PAIRS):
     spent, started = [], time.perf_counter()
-    rl.train("dqn-cartpole", seed=seed, device="cpu")
+    rl.train("dqn-cartpole", seed=seed, device="cpu", keep=False)
     print(sum(spent) / (time.perf_counter() - started))
 """
 
@@ -54,7 +54,9 @@ def checks() -> None:
 
     for seed in range(PAIRS):
         started = time.process_time()
-        run = rl.train("dqn-cartpole", seed=seed, config={"eval_episodes": 0}, progress=False)
+        run = rl.train(
+            "dqn-cartpole", seed=seed, config={"eval_episodes": 0}, progress=False, keep=False
+        )
         whole = 1e6 * (time.process_time() - started) / run.step
         bare = gym.make("CartPole-v1", disable_env_checker=True)
         cost = median(
@@ -70,7 +72,9 @@ def sweep() -> None:
         seconds, results = [], []
         for workers in (1, 2):
             started = time.perf_counter()
-            runs = rl.sweep("dqn-cartpole", range(6), workers=workers, device="cpu", progress=False)
+            runs = rl.sweep(
+                "dqn-cartpole", range(6), workers=workers, device="cpu", progress=False, keep=False
+            )
             seconds.append(time.perf_counter() - started)
             results.append([run.episodes["return"].tolist() for run in runs["dqn-cartpole"]])
         ratios.append(seconds[0] / seconds[1])

@@ -21,7 +21,7 @@ def seconds(run: rl.Run) -> float:
 
 
 def cartpole() -> float:
-    return seconds(rl.train("dqn-cartpole", device="cpu", progress=False))
+    return seconds(rl.train("dqn-cartpole", device="cpu", progress=False, keep=False))
 
 
 def measure(folder: str) -> None:

@@ -75,7 +75,7 @@ class WallClock(Stopwatch):
 def seconds(preset: str, config: dict[str, Any], clock: type[Stopwatch] = Stopwatch) -> float:
     config = config | {"learning_starts": 50, "eval_episodes": 0, "eval_every": 0}
     watch = clock()
-    rl.train(preset, config=config, device="cpu", progress=False, callbacks=[watch])
+    rl.train(preset, config=config, device="cpu", progress=False, keep=False, callbacks=[watch])
     return watch.seconds
 
 

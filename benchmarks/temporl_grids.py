@@ -28,7 +28,9 @@ if __name__ == "__main__":
     for algorithm in ("q", "temporl-q"):
         preset, by_seed = f"{algorithm}-{options.grid}-paper", []
         for seed in range(100, 100 + options.seeds):
-            table = rl.train(preset, seed=seed, config=config, progress=False).evaluations
+            table = rl.train(
+                preset, seed=seed, config=config, progress=False, keep=False
+            ).evaluations
             by_seed.append(((table["return"].mean() + 1) / 2, table["decisions"].mean()))
         r, d = np.transpose(by_seed)
         print(f"{preset}, {options.epsilon} ε: R = {r.mean():.3f}, D = {d.mean():.1f}")

@@ -15,7 +15,9 @@ from rlcourse import plots
 
 
 def trained(preset: str, steps: int, **config: Any) -> rl.Run:
-    return rl.train(preset, steps=steps, config={"eval_episodes": 1, **config}, progress=False)
+    return rl.train(
+        preset, steps=steps, config={"eval_episodes": 1, **config}, progress=False, keep=False
+    )
 
 
 def explorers() -> Iterator[Any]:

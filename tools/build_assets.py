@@ -73,7 +73,8 @@ def build(name: str, seeds: list[int]) -> None:
             }
             table.write()
         if games := experiment.get("further_games"):  # an evaluation that stops a run flatters it
-            print(f"Seed {seed}, {games} further games: {run.evaluate(games).returns.tolist()}")
+            further = run.evaluate(games)
+            print(f"Seed {seed}, further games on {further.protocol}: {further.returns.tolist()}")
         if seed == experiment.get("agent_seed"):
             target = ASSETS / "agents" / experiment.get("agent_name", name)
             ship(run, target, (*curves, "agent.safetensors"), command)

@@ -29,7 +29,7 @@ class Stopwatch(rl.Callback):
 def _train(work: Work, steps: int, *callbacks: rl.Callback) -> rl.Run:
     config = {**QUIET, **work.ours, "learning_starts": work.warm_up // 2, "threads": 1}
     options: dict[str, Any] = {"device": "cpu", "progress": False, "callbacks": callbacks}
-    return rl.train(work.preset, steps=steps, config=config, **options)
+    return rl.train(work.preset, steps=steps, config=config, keep=False, **options)
 
 
 def steps_per_second(work: Work) -> float:
@@ -75,7 +75,9 @@ def floor(work: Work) -> float:
 def fill_replay(transitions: int) -> None:
     config = {**QUIET, "replay_size": transitions, "threads": 1}
     config |= {"random_steps": transitions, "learning_starts": transitions - 100}
-    rl.train("dqn-pong-paper", steps=transitions, config=config, device="cpu", progress=False)
+    rl.train(
+        "dqn-pong-paper", steps=transitions, config=config, device="cpu", progress=False, keep=False
+    )
 
 
 class StopAtBar(rl.Callback):
@@ -93,5 +95,13 @@ class StopAtBar(rl.Callback):
 
 def seconds_to_cartpole(seed: int) -> float:
     bar = StopAtBar(envs.make(envs.TaskConfig(env="CartPole-v1")))
-    rl.train("dqn-cartpole", seed=seed, config=QUIET, device="cpu", progress=False, callbacks=[bar])
+    rl.train(
+        "dqn-cartpole",
+        seed=seed,
+        config=QUIET,
+        device="cpu",
+        progress=False,
+        keep=False,
+        callbacks=[bar],
+    )
     return bar.reached

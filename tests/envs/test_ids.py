@@ -1,6 +1,6 @@
 """An id means what it is registered as, and a preset's own environment keeps its settings."""
 
-import subprocess
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pytest
 from helpers import Counter, quick
 
 import rlcourse as rl
-from rlcourse import api, envs
+from rlcourse import api, cli, envs
 
 
 def config_of(preset, **options):
@@ -105,10 +105,17 @@ def test_tuples_and_arrays_in_env_options_train_and_resume_as_lists(monkeypatch)
 
 
 def test_a_package_that_registers_as_a_plugin_can_be_named_in_a_sweep():
+    gym.registry.pop("MinAtar/Breakout-v1", None)
     command = "sweep dqn-catch --env minatar.gym:MinAtar/Breakout-v1 --seeds 0 --steps 5 --out out"
-    quiet = "--set eval_every=0 --set eval_episodes=1"
-    subprocess.run([sys.executable, "-m", "rlcourse", *f"{command} {quiet}".split()], check=True)
+    cli.app(f"{command} --set eval_every=0 --set eval_episodes=1".split(), standalone_mode=False)
     assert rl.load_sweep("out")["dqn-catch"][0].config["env"] == "MinAtar/Breakout-v1"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_without_a_display_sdl_gets_a_driver_that_draws(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    envs.make(envs.TaskConfig(env="Cliff"))
+    assert os.environ["SDL_VIDEODRIVER"] == "offscreen"  # under "dummy", highway-env draws nothing
 
 
 def test_a_module_that_registers_nothing_is_not_answered_with_the_same_advice():

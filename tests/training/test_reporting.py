@@ -61,9 +61,9 @@ def test_a_window_shows_each_step(monkeypatch):
     monkeypatch.setattr(
         pygame.display, "flip", lambda: shown.append(pygame.display.get_surface().get_size())
     )
-    config = {"render": True, "eval_render": True, "eval_steps": 2}
+    config = {"render": True, "eval_render": True, "eval_steps": 2, "max_episode_steps": 2}
     quick(steps=3, config=config).evaluate(steps=1, render=True)
-    assert shown == [(600, 400)] * 6
+    assert shown == [(600, 400)] * 7
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
