@@ -258,7 +258,8 @@ class Run:
         )
 
     def _shortfalls(self) -> list[str]:
-        if not self._weights.exists():
+        """What the run said at its end, for a sweep to say in place of its workers."""
+        if self.config["log_level"] == "error" or not self._weights.exists():
             return []
         state, own = load_state(self._weights), "agent" in self._record.parts
         return [*shortfalls(self.config, state["step"], state["agent"], self.evaluations, own)]

@@ -28,7 +28,7 @@ def name_algorithm(config: Mapping[str, Any], agent: type[Agent] | str | None = 
         is_choice = isinstance(value, bool | str) and value != plain[key]
         if is_choice or value != COUNTS.get(key, value):
             switches += [key if value is True else f"{key}={json.dumps(value)}"]
-    name = getattr(agent, "__name__", agent) or config["algorithm"]
+    name = agent.__name__ if isinstance(agent, type) else agent or config["algorithm"]
     return f"{name} ({', '.join(switches)})" if switches else name
 
 

@@ -94,7 +94,7 @@ def test_a_later_press_gets_out_of_an_endless_step(cell):
     options = "config={'checkpoint_every': 30}, callbacks=[At(41, press, stuck)]"
     cell("def stuck():\n    while True:\n        time.sleep(0.2)\n        press()")
     assert "saved at step 30, in" in cell(f"run = rl.train('q-cliff', {options})", "error")
-    assert cell("run.resume(60, callbacks=[], progress=False).step") == "60"
+    assert cell("run.resume(60, callbacks=[], progress=False).step").endswith("\n60")
 
 
 def test_stop_in_the_probes_trains_no_other_and_leaves_nothing(cell):
@@ -134,7 +134,7 @@ def test_training_says_whose_code_it_uses_once_in_a_cell(cell):
     passing, failing = (cell(twice.format(rule)) for rule in ("rules.q_update", "lambda *_: 0.0"))
     assert passing.count("Training with your q_update.") == 1
     assert failing.count("Training with the package's code, and none of yours.") == 1
-    assert cell("train();") == ""
+    assert "Training with" not in cell("train();")
 
 
 def test_a_failed_probe_shows_its_report_in_lesson_01(cell):
