@@ -12,7 +12,7 @@ from rlcourse.grading import sandbox
 from rlcourse.machine import CUDA_ADVICE, available_devices, pick_device, training_fault
 from rlcourse.storage.folder import package_versions
 
-MEND = "Run `python start.py` in the course folder again, and use the JupyterLab that it opens."
+MEND = "Install the course again. In a clone, run `python start.py`, and use what it opens."
 
 
 def _machine() -> str:

@@ -43,9 +43,9 @@ def test_the_requirements_admit_all_that_colab_has():
 
 
 def test_every_first_cell_gets_the_teachers_source_and_students_copies_keep_it(monkeypatch):
-    notebooks = sorted(
-        Path(shutil.copytree(ROOT / "notebooks", "notebooks")).glob("**/[!.]*.ipynb")
-    )
+    for folder in ("notebooks", "teaching"):
+        shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("runs"))
+    notebooks = sorted(Path().glob("**/[!.]*.ipynb"))
     notebooks = [path for path in notebooks if ".ipynb_checkpoints" not in path.parts]
     for path in notebooks:
         assert "python start.py" in advice(path, monkeypatch)
@@ -55,7 +55,7 @@ def test_every_first_cell_gets_the_teachers_source_and_students_copies_keep_it(m
     assert f"{len(notebooks)} notebooks" in result.output
     for path in notebooks:
         assert advice(path, monkeypatch).splitlines()[-1] == f"%pip install git+{URL}"
-    released = Master(Path("notebooks/assignments/a1_replay.ipynb")).released
+    released = Master(Path("teaching/assignments/a1_replay.ipynb")).released
     assert first_cell(f"git+{URL}") in [cell.source for cell in released]
 
 

@@ -64,10 +64,15 @@ def python_names() -> Iterator[str]:
         yield ""
 
 
+def subcommands(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, command in group.commands.items():
+        is_group = hasattr(command, "commands")
+        yield from subcommands(command, f"{name} ") if is_group else [(prefix + name, command)]
+
+
 def commands() -> Iterator[str]:
     yield "## Commands\n\nA wrong call exits with status 2, and an interrupted one with 130.\n"
-    group: Any = typer.main.get_command(cli.app)
-    for name, command in group.commands.items():
+    for name, command in subcommands(typer.main.get_command(cli.app)):
         options = [each for each in command.params if each.opts[0].startswith("-")]
         operands = [
             each.metavar or each.name.upper() for each in command.params if each not in options

@@ -2,18 +2,13 @@
 
 import runpy
 import textwrap
-from collections.abc import Iterable
 from pathlib import Path
 
-from rlcourse.grading import cells, published
+from rlcourse.grading.published import FINGERPRINTS, fingerprints
 from rlcourse.grading.release import Master
 
 ROOT = Path(__file__).resolve().parents[1]
 MASTERS = sorted(ROOT.glob("teaching/assignments/*.ipynb"))
-
-
-def fingerprints(code: Iterable[str]) -> set[str]:
-    return {mark for each in code for mark in published.fingerprints(each)}
 
 
 def published_solutions() -> set[str]:
@@ -21,18 +16,18 @@ def published_solutions() -> set[str]:
     marks = set[str]()
     for master in map(Master, [*MASTERS, *ROOT.glob("tests/stored_marks/masters/*.ipynb")]):
         given = fingerprints(cell.source for cell in master.released)
-        marks |= fingerprints(cell.source for cell in filter(cells.is_answer, master.cells)) - given
+        marks |= fingerprints(cell.source for cell in master.cells).keys() - given
     for path in ROOT.glob("teaching/answers/*.py"):
         for answer in runpy.run_path(str(path))["OTHER"].values():
             bodies = [answer] if isinstance(answer, str) else answer
-            marks |= fingerprints("def answer():\n" + textwrap.indent(each, " ") for each in bodies)
+            marks.update(fingerprints(f"def f():\n{textwrap.indent(each, ' ')}" for each in bodies))
     return marks
 
 
 def generated() -> dict[Path, str]:
     """The text that each generated file should have."""
     texts = {ROOT / "notebooks/assignments" / path.name: Master(path).handout for path in MASTERS}
-    return texts | {published.FINGERPRINTS: "\n".join(sorted(published_solutions())) + "\n"}
+    return texts | {FINGERPRINTS: "\n".join(sorted(published_solutions())) + "\n"}
 
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ for command in (runs.train, runs.resume, runs.evaluate, runs.sweep):
     app.command()(command)
 for classroom_command in (course.source, course.release, course.check, course.grade):
     app.command()(classroom_command)
+classes = typer.Typer(help="Set up a class.", no_args_is_help=True, rich_markup_mode=None)
+classes.command("new")(course.new_class)
+app.add_typer(classes, name="class")
 
 
 def main() -> None:

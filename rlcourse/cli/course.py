@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from rlcourse import doctor
 from rlcourse.cli.options import resumable
-from rlcourse.errors import UsageError
+from rlcourse.errors import UsageError, require_extra
 from rlcourse.first_cell import name_source
 from rlcourse.lab import copy_lessons, open_lab
 
@@ -41,11 +41,29 @@ def run_doctor() -> None:
 
 def source(
     address: Annotated[str, Argument(metavar="URL", help="Of your repository, or of a wheel.")],
-    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("notebooks"),
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="In place of notebooks/ and teaching/.")
+    ] = None,
 ) -> None:
-    """Put the command that installs the course into the first cell of each notebook in DIR."""
-    command, notebooks = name_source(address, folder.expanduser())
-    print(f"The first cell of {len(notebooks)} notebooks in {folder} now offers: {command}")
+    """Put the command that installs the course into the first cell of each notebook."""
+    folders = [folder.expanduser()] if folder else [Path("notebooks"), Path("teaching")]
+    command, notebooks = name_source(address, *folders)
+    print(f"The first cell of {len(notebooks)} notebooks now offers: {command}")
+
+
+def new_class(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new folder, outside the clone.")],
+    source: Annotated[
+        str | None, Option(metavar="URL", help="Where you will publish the students' edition.")
+    ] = None,
+) -> None:
+    """Make an edition of the course with no solutions, and a private folder with the masters."""
+    from rlcourse import edition
+
+    command = edition.new_class(folder := folder.expanduser(), source)
+    print(f"Give students {folder / 'students.zip'}, or publish {folder / 'students'}.")
+    print(f"They run `python start.py` in it. On a hosted notebook, they are offered: {command}")
+    print(f"Keep {folder / 'teacher'} private. Grade with the masters in its folder assignments.")
 
 
 def release(
@@ -121,12 +139,17 @@ def grade(
         list[str] | None,
         Option(metavar="OPTION", help="Drop a remembered option, such as groups; repeatable."),
     ] = None,
+    disposable: Annotated[
+        bool, Option("--disposable", help="This machine is thrown away, so it needs no sandbox.")
+    ] = False,
 ) -> None:
-    """Grade what is new or changed, and write grades.csv and feedback. Runs students' code.
+    """Grade what is new or changed, each in a sandbox, and write grades.csv and feedback.
 
     The folder for the marks remembers the options about tables, lateness and limits.
     """
+    require_extra("nbgrader", "classroom")
     from rlcourse.grading import batch
+    from rlcourse.grading.entries import PUBLISHED
 
     with resumable():
         rows = batch.grade(
@@ -134,6 +157,7 @@ def grade(
             students=student or (),
             workers=workers,
             forget=forget or (),
+            disposable=disposable,
             groups=groups,
             extensions=extensions,
             heading=heading or None,
@@ -150,6 +174,8 @@ def grade(
     alike = sum(" is the same as " in row["notes"] for row in rows)
     if alike:
         print(f"With an answer or seeds in common: {alike}. See the column 'notes'.")
+    if copied := sum(PUBLISHED in row["notes"] for row in rows):
+        print(f"With a published solution: {copied}. See the column 'notes'.")
     doubtful = sum("unmatched: " in row["status"] for row in rows)
     if doubtful and (out / "matches.csv").exists():
         print(

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from rlcourse.errors import UsageError, nearest
 from rlcourse.files import locked
-from rlcourse.grading import cells
+from rlcourse.grading import cells, sandbox
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.book import GradingFolder, Result, explaining_failures, key_of, read_results
 from rlcourse.grading.decisions import read_back, read_decisions, settled_ids, write_matches
@@ -40,6 +40,7 @@ def grade(
     students: Sequence[str] = (),
     workers: int | None = None,
     forget: Collection[str] = (),
+    disposable: bool = False,
     **given: object,
 ) -> list[dict[str, str]]:
     """Grades what is new or changed, or else just `students`, and returns the rows of grades.csv.
@@ -52,7 +53,12 @@ def grade(
     if out.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"{out} lies among the submissions. Choose a folder outside {source}.")
     options = recall(folder, {"roster": roster_path, **given}, forget)
-    limits, explained = Limits(options.seconds, options.memory), options.explained
+    limits = Limits(options.seconds, options.memory, isolated=not (disposable and sandbox.fault()))
+    if not disposable:
+        sandbox.require(filter(None, [master_path, source, folder, options.roster]))
+    elif not limits.isolated:
+        print(f"Grading without isolation, because {sandbox.fault()}.")
+    explained = options.explained
     roster = read_roster(options.roster, explained) if options.roster else []
     roster = with_groups(roster, options.groups, explained) if options.groups else roster
     extensions = dict[str, float]()
@@ -149,7 +155,8 @@ def _named(name: str, submissions: list[Submission], matches: Mapping[str, Match
 
 
 def _digest(submission: Submission, master: Master, limits: Limits) -> str:
-    digest = hashlib.sha256(repr((key_of(submission.id), master.digest, limits)).encode())
+    facts = key_of(submission.id), master.digest, limits.seconds, limits.gigabytes
+    digest = hashlib.sha256(repr(facts).encode())
     digest.update(submission.problem.encode())
     for file in submission.files:
         digest.update(file.name.encode())

@@ -9,9 +9,11 @@ from rlcourse.grading import cells
 from rlcourse.grading.book import GradingFolder, Result, key_of
 from rlcourse.grading.lateness import LatePolicy
 from rlcourse.grading.matching import Match
+from rlcourse.grading.published import copied_functions
 from rlcourse.grading.roster import Student
 
 FEWEST_WORDS = 5  # shorter answers, such as "I don't know", can be the same by chance
+PUBLISHED = "a published solution, with at most its names changed"
 OUTDATED = "was marked by hand before the answers changed"
 
 
@@ -30,7 +32,7 @@ class Entry:
     doubt: str = ""
     late: str = ""
     penalty: float = 0
-    private_notes: list[str] = field(default_factory=list)  # they name other students
+    private_notes: list[str] = field(default_factory=list)  # which the student does not see
     remarks: list[str] = field(default_factory=list)  # for the teacher to look into
     holds: list[str] = field(default_factory=list)  # remarks that keep the mark from the site
 
@@ -70,6 +72,8 @@ def make_entries(
                 f"'{name}' {OUTDATED}: mark it again" for name in book.to_mark_again(result)
             ]
             entry.holds += book.slips(result)
+            if copied := copied_functions(result.answers.values()):
+                entry.private_notes.append(f"{PUBLISHED}: {', '.join(copied)}")
             _compare_with_site(book, entry)
         entries.append(entry)
     _note_copies(entries, [n for n, cell in book.master.questions.items() if cells.is_answer(cell)])

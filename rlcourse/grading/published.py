@@ -4,21 +4,24 @@ import ast
 import hashlib
 import re
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 FINGERPRINTS = Path(__file__).with_name("published.txt")
 FEWEST_STATEMENTS = 6  # students who work alone often write a shorter function in the same way
+MAGIC = re.compile(r"^([ \t]*)(%+|!)\w.*", re.M)
+NOT_PYTHON = SyntaxError, ValueError, RecursionError, MemoryError
 
 
-def fingerprints(code: str) -> dict[str, str]:
+def fingerprints(cells: Iterable[str]) -> dict[str, str]:
     """The name of each long function, by a hash that ignores names, comments and layout."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(re.sub(r"(?m)^([ \t]*)(?:%|!(?!=))(?=\S).*", r"\1pass", code))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return {}
-    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    nodes = list[ast.AST]()
+    for cell in cells:
+        with suppress(*NOT_PYTHON), warnings.catch_warnings(action="ignore"):
+            nodes += ast.walk(ast.parse(MAGIC.sub(r"\1pass", cell)))
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
     return {mark: function.name for function in functions if (mark := _fingerprint(function))}
 
 
@@ -42,6 +45,6 @@ def _published() -> set[str]:
     return set(FINGERPRINTS.read_text(encoding="utf-8").split())
 
 
-def copied_functions(code: str) -> list[str]:
-    """The functions in an answer that are published solutions, whatever their names."""
-    return [name for mark, name in fingerprints(code).items() if mark in _published()]
+def copied_functions(cells: Iterable[str]) -> list[str]:
+    """The functions in these cells that are published solutions, whatever their names."""
+    return [name for mark, name in fingerprints(cells).items() if mark in _published()]

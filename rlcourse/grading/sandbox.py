@@ -31,7 +31,7 @@ MACOS_PROFILE = """(version 1) (deny default) (import "system.sb")
 (allow file* network* {folder})"""
 ADVICE = {
     "linux": "Install bubblewrap, as with `sudo apt install bubblewrap`. Ubuntu 24.04 and most "
-    "containers must also be told to allow it: see 'Isolation' in docs/teaching.md.",
+    "containers must also be told to allow it: see 'Isolation' in the manual's page on teaching.",
     "darwin": "The grader uses macOS's own sandbox-exec. If that fails, grade in a Linux machine.",
     "win32": "On Windows, grade in WSL 2: run `wsl --install`, and install the course and "
     "bubblewrap there.",
@@ -116,7 +116,9 @@ def fault() -> str:
         return "Windows has no sandbox that the grader can use"
     with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as server:
         folder, private, readable = (Path(name, each) for each in ("kernel", "master", "library"))
-        folder.mkdir(), private.touch(), readable.touch()
+        folder.mkdir()
+        private.touch()
+        readable.touch()
         trial = sys.executable, "-c", TRIAL, private, readable, server.getsockname()[1]
         command = isolated([*map(str, trial)], folder, [*readable_paths(), readable])
         try:
@@ -126,7 +128,7 @@ def fault() -> str:
         except OSError:
             return f"{command[0]} is not installed"
         if done.returncode:
-            return f"the sandbox does not start ({done.stderr.strip().rpartition(chr(10))[2]})"
+            return f"the sandbox does not start ({''.join(done.stderr.splitlines()[-1:])})"
         escapes = done.stdout.splitlines()
         escapes += ["change your files"] if private.read_text() or readable.read_text() else []
         return f"in a trial, code could still {' and '.join(escapes)}" if escapes else ""

@@ -173,7 +173,7 @@ def test_the_teacher_alone_is_told_of_a_published_solution_with_new_names():
     )
     own = edited(solved(master), "tree", "node *= 2", "node = 2 * node")
     rows = graded(master, renamed=renamed, own=own, blank=master.released)
-    assert "find is a published solution" in rows["renamed"]["notes"]
+    assert "a published solution, with at most its names changed: find;" in rows["renamed"]["notes"]
     assert "published" not in Path("out/feedback/renamed.html").read_text()
     # Its other answers are the master's too, but are too short to write differently.
     assert "published" not in rows["own"]["notes"] + rows["blank"]["notes"]
