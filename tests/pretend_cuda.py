@@ -22,6 +22,7 @@ from rlcourse import machine
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 PLACE = {"device": CUDA, "is_cuda": True, "is_cpu": False}
+MIXED = "Expected all tensors to be on the same device, but found cuda:0 and cpu."
 
 # These are names of torch's functions and of tensors' methods.
 ANY_DEVICES = {"__set__", "_has_compatible_shallow_copy_type", "backward", "grad", "__deepcopy__"}
@@ -134,7 +135,7 @@ class PretendCuda(TorchFunctionMode):
         for source in tensors_in(args[0] if name == "copy_" else args[1:]):
             if self.holds(source) != here:
                 if source.ndim and any(index.ndim for index in indices):
-                    raise RuntimeError("Expected all tensors to be on the same device.")
+                    raise RuntimeError(MIXED)
                 self.count_transfer(here)
 
     def refuse_misuse(self, name, tensors, on_host):
@@ -143,7 +144,7 @@ class PretendCuda(TorchFunctionMode):
         in_place = re.fullmatch(r"[a-z].*_|__i(add|sub|mul|truediv|div)__", name)
         for tensor in [] if name in ANY_DEVICES else on_host:
             if tensor.ndim or name in JOINS or (in_place and tensor is tensors[0]):
-                raise RuntimeError(f"Expected all tensors to be on the same device, in {name}.")
+                raise RuntimeError(f"{MIXED} The function was {name}.")
 
     def compute(self, function, args, kwargs):
         """Run an operation on the device."""

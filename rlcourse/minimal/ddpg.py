@@ -58,8 +58,8 @@ class ReplayBuffer:
 
 @torch.no_grad()
 def choose_action(actor: Module, observation: np.ndarray, noise: float) -> np.ndarray:
-    action = actor(torch.tensor(observation)[None])[0]
-    return (action + noise * torch.randn_like(action)).clamp(-1, 1).numpy()
+    action = actor(torch.tensor(observation, device=next(actor.parameters()).device)[None])[0]
+    return (action + noise * torch.randn_like(action)).clamp(-1, 1).cpu().numpy()
 
 
 def descend(optimizer: Optimizer, loss: Tensor) -> None:
@@ -88,6 +88,7 @@ def soft_update(target: Module, online: Module, tau: float) -> None:
 
 
 def train_ddpg(env: gym.Env, actor: Module, critic: Module, settings: DDPGSettings) -> None:
+    device = next(actor.parameters()).device
     target_actor, target_critic = copy.deepcopy(actor), copy.deepcopy(critic)
     optimizers = [Adam(network.parameters(), settings.lr) for network in (actor, critic)]
     buffer = ReplayBuffer(settings.buffer_size)
@@ -101,7 +102,7 @@ def train_ddpg(env: gym.Env, actor: Module, critic: Module, settings: DDPGSettin
         if "episode" in info:
             print(f"step {step}: return {info['episode']['r']:.1f}")
         if learning:
-            batch = buffer.sample(settings.batch_size)
+            batch = tuple(column.to(device) for column in buffer.sample(settings.batch_size))
             y = ddpg_target(target_actor, target_critic, batch, settings.gamma)
             update(actor, critic, optimizers, batch, y)
             soft_update(target_actor, actor, settings.tau)
@@ -122,12 +123,13 @@ def evaluate(env: gym.Env, actor: Module, episodes: int = 20) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    seed = parser.parse_args().seed
-    random.seed(seed)
-    torch.manual_seed(seed)
+    parser.add_argument("--device", default="cpu", help="such as cuda or mps")
+    args = parser.parse_args()
+    random.seed(args.seed)
+    torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # networks this small gain nothing from more
     env = gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), np.float32(-1), np.float32(1))
-    env.reset(seed=seed)
-    actor, critic = make_actor(inputs=3, actions=1), Critic(inputs=3, actions=1)
+    env.reset(seed=args.seed)
+    actor, critic = make_actor(3, 1).to(args.device), Critic(3, 1).to(args.device)
     train_ddpg(gym.wrappers.RecordEpisodeStatistics(env), actor, critic, DDPGSettings())
     print(f"final score: {evaluate(env, actor):.1f}")

@@ -67,7 +67,8 @@ class ReplayBuffer:
 
 @torch.no_grad()
 def choose_action(network: Module, observation: np.ndarray, epsilon: float) -> int:
-    q = network(torch.tensor(observation)[None])[0]
+    device = next(network.parameters()).device
+    q = network(torch.tensor(observation, device=device)[None])[0]
     return random.randrange(len(q)) if random.random() < epsilon else int(q.argmax())
 
 
@@ -95,6 +96,7 @@ def update(network: Module, optimizer: torch.optim.Optimizer, batch: Batch, y: T
 
 
 def train_dqn(env: gym.Env, network: Module, target_rule: Callable, settings: DQNSettings) -> None:
+    device = next(network.parameters()).device
     target_network = copy.deepcopy(network)
     optimizer = torch.optim.Adam(network.parameters(), settings.lr)
     buffer = ReplayBuffer(settings.buffer_size)
@@ -111,7 +113,7 @@ def train_dqn(env: gym.Env, network: Module, target_rule: Callable, settings: DQ
 
         if step >= settings.learning_starts and step % settings.update_every == 0:
             optimizer.param_groups[0]["lr"] = settings.lr * (1 - step / settings.steps)
-            batch = buffer.sample(settings.batch_size)
+            batch = tuple(column.to(device) for column in buffer.sample(settings.batch_size))
             y = target_rule(network, target_network, batch, settings.gamma)
             update(network, optimizer, batch, y)
         if step % settings.target_every == 0:
@@ -132,6 +134,7 @@ def evaluate(env: gym.Env, network: Module, episodes: int = 20) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", default="cpu", help="such as cuda or mps")
     parser.add_argument("--double", action="store_true", help="van Hasselt et al., 2016")
     parser.add_argument("--dueling", action="store_true", help="Wang et al., 2016")
     args = parser.parse_args()
@@ -140,6 +143,6 @@ if __name__ == "__main__":
     torch.set_num_threads(1)  # a network this small gains nothing from more
     env = gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1"))
     env.reset(seed=args.seed)
-    network = (DuelingNetwork if args.dueling else QNetwork)(inputs=4, actions=2)
+    network = (DuelingNetwork if args.dueling else QNetwork)(inputs=4, actions=2).to(args.device)
     train_dqn(env, network, double_target if args.double else dqn_target, DQNSettings())
     print(f"final score: {evaluate(env, network):.1f}")

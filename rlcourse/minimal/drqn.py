@@ -76,7 +76,9 @@ class EpisodeBuffer:
 
 @torch.no_grad()
 def choose_action(network: Module, observation: np.ndarray, state: Any, epsilon: float) -> tuple:
-    q, state = network(torch.tensor(observation)[None, None], state)  # also before a random action
+    device = next(network.parameters()).device
+    # The network runs before a random action too, so that it remembers every observation.
+    q, state = network(torch.tensor(observation, device=device)[None, None], state)
     return random.randrange(q.numel()) if random.random() < epsilon else int(q.argmax()), state
 
 
@@ -98,6 +100,7 @@ def update(network: Module, optimizer: torch.optim.Optimizer, batch: Batch, y: T
 
 
 def train_drqn(env: gym.Env, network: Module, settings: DRQNSettings) -> None:
+    device = next(network.parameters()).device
     target_network = copy.deepcopy(network)
     optimizer = torch.optim.Adam(network.parameters(), settings.lr)
     buffer, has_data = EpisodeBuffer(settings.buffer_size), False
@@ -115,7 +118,8 @@ def train_drqn(env: gym.Env, network: Module, settings: DRQNSettings) -> None:
             print(f"step {step}: return {info['episode']['r']:.1f}")
 
         if has_data and step % settings.update_every == 0:
-            batch = buffer.sample(settings.batch_size, settings.window)
+            windows = buffer.sample(settings.batch_size, settings.window)
+            batch = tuple(column.to(device) for column in windows)
             update(network, optimizer, batch, window_target(target_network, batch, settings.gamma))
         if step % settings.target_every == 0:
             target_network.load_state_dict(network.state_dict())
@@ -135,12 +139,13 @@ def evaluate(env: gym.Env, network: Module, episodes: int = 100) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    seed = parser.parse_args().seed
-    random.seed(seed)
-    torch.manual_seed(seed)
+    parser.add_argument("--device", default="cpu", help="such as cuda or mps")
+    args = parser.parse_args()
+    random.seed(args.seed)
+    torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # networks this small gain nothing from more
     env = gym.wrappers.RecordEpisodeStatistics(TMaze())
-    env.reset(seed=seed)
-    network = RecurrentQNetwork(inputs=3, actions=2)
+    env.reset(seed=args.seed)
+    network = RecurrentQNetwork(inputs=3, actions=2).to(args.device)
     train_drqn(env, network, DRQNSettings())
     print(f"final score: {evaluate(env, network):.2f}")

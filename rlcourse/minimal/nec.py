@@ -43,11 +43,12 @@ class DifferentiableMemory(Module):
         self.keys = nn.Parameter(torch.zeros(settings.capacity, settings.key_size))
         self.values = nn.Parameter(torch.zeros(settings.capacity))
         self.states: list[bytes] = []  # what each slot is about: keys drift, so they cannot say
-        self.settings, self.last_used, self.time = settings, torch.zeros(settings.capacity), 0
+        self.last_used = nn.Buffer(torch.zeros(settings.capacity))  # so that `to` moves it too
+        self.settings, self.time = settings, 0
 
     def forward(self, queries: Tensor) -> Tensor:
         if not (size := len(self.states)):
-            return torch.zeros(len(queries))
+            return queries.new_zeros(len(queries))
         with torch.no_grad():  # which neighbours are chosen has no gradient; their weights have
             nearness = -torch.cdist(queries, self.keys[:size])
             slots = nearness.topk(min(self.settings.k, size)).indices  # (B, k)
@@ -88,8 +89,8 @@ def choose_action(q: np.ndarray, epsilon: float) -> int:
 
 @torch.no_grad()
 def look_up(network: Module, memories: list, observation: np.ndarray) -> tuple[Tensor, np.ndarray]:
-    key = network(torch.tensor(observation)[None])
-    return key[0], torch.cat([memory(key) for memory in memories]).numpy()
+    key = network(torch.tensor(observation, device=next(network.parameters()).device)[None])
+    return key[0], torch.cat([memory(key) for memory in memories]).cpu().numpy()
 
 
 def n_step_returns(rewards: list, values: list, gamma: float, n: int) -> list[float]:
@@ -114,6 +115,7 @@ def update(network: Module, memories: list, optimizers: list, batch: Batch) -> N
 
 
 def train_nec(env: gym.Env, network: Module, memories: list, settings: NECSettings) -> None:
+    device = next(network.parameters()).device
     stored = nn.ModuleList(memories).parameters()
     optimizers = [Adam(network.parameters(), settings.lr), SGD(stored, settings.memory_lr)]
     buffer, has_data = ReplayBuffer(settings.steps), False
@@ -134,18 +136,20 @@ def train_nec(env: gym.Env, network: Module, memories: list, settings: NECSettin
         if "episode" in info:
             print(f"step {step}: return {info['episode']['r']:.1f}")
         if has_data and step % settings.update_every == 0:
-            update(network, memories, optimizers, buffer.sample(settings.batch_size))
+            batch = tuple(column.to(device) for column in buffer.sample(settings.batch_size))
+            update(network, memories, optimizers, batch)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    seed = parser.parse_args().seed
-    random.seed(seed)
-    torch.manual_seed(seed)
+    parser.add_argument("--device", default="cpu", help="such as cuda or mps")
+    args = parser.parse_args()
+    random.seed(args.seed)
+    torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # networks this small gain nothing from more
     env, settings = gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1"), 10), NECSettings()
-    env.reset(seed=seed)
-    memories = [DifferentiableMemory(settings), DifferentiableMemory(settings)]
-    train_nec(env, make_key_network(4, settings.key_size), memories, settings)
+    env.reset(seed=args.seed)
+    memories = [DifferentiableMemory(settings).to(args.device) for _ in range(2)]
+    train_nec(env, make_key_network(4, settings.key_size).to(args.device), memories, settings)
     print(f"final score: {np.mean(env.return_queue):.1f}")  # of the last 10 episodes

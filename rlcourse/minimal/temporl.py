@@ -59,8 +59,8 @@ class ReplayBuffer:
 
 @torch.no_grad()
 def choose_action(actor: Module, observation: np.ndarray, noise: float) -> np.ndarray:
-    action = actor(torch.tensor(observation)[None])[0]
-    return (action + noise * torch.randn_like(action)).clamp(-1, 1).numpy()
+    action = actor(torch.tensor(observation, device=next(actor.parameters()).device)[None])[0]
+    return (action + noise * torch.randn_like(action)).clamp(-1, 1).cpu().numpy()
 
 
 def descend(optimizer: Optimizer, loss: Tensor) -> None:
@@ -90,7 +90,8 @@ def soft_update(target: Module, online: Module, tau: float) -> None:
 
 @torch.no_grad()
 def choose_skip(skip_network: Module, observation: np.ndarray, action: Any, epsilon: float) -> int:
-    values = skip_network(torch.tensor(observation)[None], torch.tensor(action)[None])[0]
+    device = next(skip_network.parameters()).device if isinstance(skip_network, Module) else "cpu"
+    values = skip_network(*(torch.tensor(x, device=device)[None] for x in (observation, action)))[0]
     best = 1 + int(values.argmax())  # the first output is for a skip of one step
     return random.randint(1, len(values)) if random.random() < epsilon else best
 
@@ -114,6 +115,7 @@ def update_skips(skip_network: Module, optimizer: Optimizer, batch: Batch, y: Te
 def train_temporl(
     env: gym.Env, actor: Module, critic: Module, skip_network: Module, settings: TempoRLSettings
 ) -> None:
+    device = next(actor.parameters()).device
     targets = copy.deepcopy(actor), copy.deepcopy(critic)
     optimizers = [Adam(each.parameters(), settings.lr) for each in (actor, critic, skip_network)]
     buffer, skip_buffer = ReplayBuffer(settings.buffer_size), ReplayBuffer(settings.buffer_size)
@@ -134,7 +136,8 @@ def train_temporl(
         if "episode" in info:
             print(f"step {step}: return {info['episode']['r']:.1f}")
         if learning:
-            batch, skips = (each.sample(settings.batch_size) for each in (buffer, skip_buffer))
+            batch = tuple(column.to(device) for column in buffer.sample(settings.batch_size))
+            skips = tuple(column.to(device) for column in skip_buffer.sample(settings.batch_size))
             y = ddpg_target(*targets, batch, settings.gamma)
             update(actor, critic, optimizers[:2], batch, y)
             soft_update(targets[0], actor, settings.tau)
@@ -146,13 +149,15 @@ def train_temporl(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    seed = parser.parse_args().seed
-    random.seed(seed)
-    torch.manual_seed(seed)
+    parser.add_argument("--device", default="cpu", help="such as cuda or mps")
+    args = parser.parse_args()
+    random.seed(args.seed)
+    torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # networks this small gain nothing from more
     env = gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), np.float32(-1), np.float32(1))
-    env.reset(seed=seed)
+    env.reset(seed=args.seed)
     recorded = gym.wrappers.RecordEpisodeStatistics(env, buffer_length=10)
-    actor, critic, skip_network = make_actor(3, 1), Critic(3, 1), Critic(3, 1, outputs=4)
+    networks = make_actor(3, 1), Critic(3, 1), Critic(3, 1, outputs=4)
+    actor, critic, skip_network = (network.to(args.device) for network in networks)
     train_temporl(recorded, actor, critic, skip_network, TempoRLSettings())
     print(f"final score: {np.mean(recorded.return_queue):.1f}")  # of the last 10 episodes

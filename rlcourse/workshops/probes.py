@@ -50,21 +50,21 @@ class Blended(gym.Wrapper):
         return torch.stack([*self.readings, _at_both_ends(self.critic)]).mean(0)
 
 
-def dqn(parts: Any, env: gym.Env) -> Any:
+def dqn(parts: Any, env: gym.Env, device: torch.device) -> Any:
     settings = DQNSettings(700, learning_starts=20, update_every=2, target_every=10, **RANDOM_PLAY)
-    parts.train_dqn(env, network := parts.QNetwork(2, 2), parts.dqn_target, settings)
-    return network(torch.tensor(STATES))
+    parts.train_dqn(env, network := parts.QNetwork(2, 2).to(device), parts.dqn_target, settings)
+    return network(torch.tensor(STATES, device=device))
 
 
-def drqn(parts: Any, env: gym.Env) -> Any:
+def drqn(parts: Any, env: gym.Env, device: torch.device) -> Any:
     settings = DRQNSettings(400, lr=0.01, update_every=2, target_every=20, **RANDOM_PLAY)
-    parts.train_drqn(env, network := parts.RecurrentQNetwork(2, 2), settings)
+    parts.train_drqn(env, network := parts.RecurrentQNetwork(2, 2).to(device), settings)
     probe: Any = env.unwrapped
     histories = STATES[:, None] if len(probe.starts) > 1 else STATES[None]
-    return network(torch.tensor(histories), None)[0].flatten(0, 1)
+    return network(torch.tensor(histories, device=device), None)[0].flatten(0, 1)
 
 
-def mfec(parts: Any, env: gym.Env) -> Any:
+def mfec(parts: Any, env: gym.Env, device: torch.device) -> Any:
     settings = MFECSettings(200, capacity=10, **RANDOM_PLAY)
     project = parts.RandomProjection(2, settings.key_size, 0)
     memories = [parts.Memory(settings), parts.Memory(settings)]
@@ -72,23 +72,25 @@ def mfec(parts: Any, env: gym.Env) -> Any:
     return torch.tensor([[memory.read(project(state)) for memory in memories] for state in STATES])
 
 
-def nec(parts: Any, env: gym.Env) -> Any:
+def nec(parts: Any, env: gym.Env, device: torch.device) -> Any:
     settings = NECSettings(300, n=1, capacity=10, delta=1e-5, write_rate=0.5, **RANDOM_PLAY)
-    network = parts.make_key_network(2, settings.key_size)
-    memories = [parts.DifferentiableMemory(settings), parts.DifferentiableMemory(settings)]
+    network = parts.make_key_network(2, settings.key_size).to(device)
+    memories = [parts.DifferentiableMemory(settings).to(device) for _ in range(2)]
     parts.train_nec(env, network, memories, settings)
-    return torch.stack([memory(network(torch.tensor(STATES))) for memory in memories], dim=1)
+    keys = network(torch.tensor(STATES, device=device))
+    return torch.stack([memory(keys) for memory in memories], dim=1)
 
 
-def ddpg(parts: Any, env: gym.Env) -> Any:
-    actor, critic = parts.make_actor(2, 1), parts.Critic(2, 1, 1)
+def ddpg(parts: Any, env: gym.Env, device: torch.device) -> Any:
+    actor, critic = parts.make_actor(2, 1).to(device), parts.Critic(2, 1, 1).to(device)
     settings = DDPGSettings(CONTROL_STEPS, lr=0.007, **NOISY_PLAY)
     parts.train_ddpg(blended := Blended(env, critic), actor, critic, settings)
     return blended.learned()
 
 
-def temporl(parts: Any, env: gym.Env) -> Any:
-    networks = parts.make_actor(2, 1), parts.Critic(2, 1, 1), parts.Critic(2, 1, 2)
+def temporl(parts: Any, env: gym.Env, device: torch.device) -> Any:
+    built = parts.make_actor(2, 1), parts.Critic(2, 1, 1), parts.Critic(2, 1, 2)
+    networks = [network.to(device) for network in built]
     settings = TempoRLSettings(CONTROL_STEPS, lr=0.007, skip_epsilon=1.0, **NOISY_PLAY)
     parts.train_temporl(blended := Blended(env, networks[2]), *networks, settings)
     return blended.learned()
@@ -97,8 +99,8 @@ def temporl(parts: Any, env: gym.Env) -> Any:
 @torch.no_grad()
 def _at_both_ends(critic: Any) -> Tensor:
     """A critic's last output, at the actions −1 and 1."""
-    states = torch.tensor(STATES)
-    return torch.stack([critic(states, torch.full((2, 1), a))[:, -1] for a in (-1.0, 1.0)], dim=1)
+    states = torch.tensor(STATES, device=next(critic.parameters()).device)
+    return torch.stack([critic(states, states.new_full((2, 1), a))[:, -1] for a in (-1, 1)], dim=1)
 
 
 def _repeated_twice(probe: Probe, q: np.ndarray) -> np.ndarray:
@@ -110,7 +112,7 @@ def _repeated_twice(probe: Probe, q: np.ndarray) -> np.ndarray:
     return values
 
 
-def run(agent: str, parts: Any, seed: int) -> ProbeReport:
+def run(agent: str, parts: Any, seed: int, device: torch.device) -> ProbeReport:
     learn = {each.__name__: each for each in (dqn, drqn, mfec, nec, ddpg, temporl)}[agent]
     true, learned = {}, {}
     for name in PROBES:
@@ -122,5 +124,5 @@ def run(agent: str, parts: Any, seed: int) -> ProbeReport:
         env = gym.wrappers.TransformObservation(env, STATES.__getitem__, gym.spaces.Box(0, 1, (2,)))
         env.reset(seed=seed)
         env.action_space.seed(seed)
-        learned[name] = learn(parts, env).detach().numpy()[: len(q)]
+        learned[name] = learn(parts, env, device).detach().cpu().numpy()[: len(q)]
     return ProbeReport(true, learned)

@@ -19,7 +19,7 @@ import rlcourse
 from rlcourse.classroom.probing import ProbeReport
 from rlcourse.classroom.source import Listing
 from rlcourse.errors import UsageError, nearest
-from rlcourse.machine import torch_settings
+from rlcourse.machine import pick_device, torch_settings
 from rlcourse.stopping import stopping_at_once
 from rlcourse.workshops import probes
 from rlcourse.workshops.checks import WORKSHOPS
@@ -28,7 +28,12 @@ from rlcourse.workshops.live import Watched, shipped_runs
 
 STOPPED = "Stopped. Run the cell again to start afresh."
 PASSED, FAILED = "\x1b[1;32m✓ {}\x1b[0m", "\x1b[1;31m✗ {}\x1b[0m"  # in green and in red
+ON_THE_NETWORKS_DEVICE = (
+    "A part must put the tensors that it gives a network on next(network.parameters()).device, "
+    "and call .cpu() before .numpy(). The checks run on the CPU, whatever device trains."
+)
 ADVICE = {  # by words of an error's message
+    "same device": ON_THE_NETWORKS_DEVICE,
     "state_dict": "The network may be any module, so make its target network with copy.deepcopy.",
     "has no attribute": "Use only what the specifications promise. A check brings its own "
     "networks, and a part that does not pass yet is the solution's.",
@@ -46,11 +51,15 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 class Workshop:
-    """Checks the parts of one workshop: "dqn", "drqn", "mfec-nec" or "ddpg-temporl"."""
+    """Checks the parts of one workshop: "dqn", "drqn", "mfec-nec" or "ddpg-temporl".
 
-    def __init__(self, name: str) -> None:
+    The probes and the notebook train on `device`. The checks always run on the CPU.
+    """
+
+    def __init__(self, name: str, device: str | torch.device = "cpu") -> None:
         if name not in WORKSHOPS:
             raise UsageError(f"There is no workshop '{name}'. {nearest(name, WORKSHOPS)}")
+        self.device = pick_device(device)
         self.checks, self.agents = WORKSHOPS[name], name.split("-")
         # Private copies of the files, so that a solution can call the learner's other parts.
         self.pages = [_fresh_copy(agent) for agent in self.agents]
@@ -102,16 +111,14 @@ class Workshop:
         """Train `agent`, made of the present parts, on the probe environments."""
         if agent not in self.agents:
             raise UsageError(f"This workshop has no agent '{agent}'. {nearest(agent, self.agents)}")
-        self._say_whose(agent)
-        with seeded(seed):
-            return probes.run(agent, SimpleNamespace(**self.parts), seed)
+        with self._training(agent, seed):
+            return probes.run(agent, SimpleNamespace(**self.parts), seed, self.device)
 
     @contextmanager
     def live(self, agent: str, env: gym.Env, seed: int = 0) -> Iterator[Watched]:
         """Seed everything, and give `env` a live curve over the shipped runs of `agent`."""
         runs = shipped_runs(agent)
-        self._say_whose(agent)
-        with seeded(seed):
+        with self._training(agent, seed):
             env.reset(seed=seed)
             env.action_space.seed(seed)
             watched = Watched(env, agent, runs)
@@ -125,6 +132,18 @@ class Workshop:
         left = [name for name in self.checks if name not in self.passed]
         print(f"{len(self.passed)} of {len(self.checks)} parts are yours.")
         print(f"Still to write: {', '.join(left)}." if left else "You have written all of it.")
+
+    @contextmanager
+    def _training(self, agent: str, seed: int) -> Iterator[None]:
+        """Say whose parts train, seed them, and explain an error that mixes devices."""
+        self._say_whose(agent)
+        try:
+            with seeded(seed):
+                yield
+        except (RuntimeError, TypeError) as error:
+            if self.device.type != "cpu" and self.device.type in str(error).lower():
+                error.add_note(f'{ON_THE_NETWORKS_DEVICE} Or give the Workshop device="cpu".')
+            raise
 
     def _say_whose(self, agent: str) -> None:
         """Of the parts in the agent's file, up to its loop if the workshop goes on after that."""

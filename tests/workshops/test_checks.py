@@ -10,6 +10,8 @@ from rlcourse.errors import UsageError
 from rlcourse.workshops import Workshop, probes
 from rlcourse.workshops.checks import WORKSHOPS
 
+pytest_plugins = ["pretend_cuda"]
+
 HERE = Path(__file__).parent
 MISTAKES = tomllib.loads((HERE / "mistakes.toml").read_text(encoding="utf-8"))
 PARTS = [(name, part) for name, checks in WORKSHOPS.items() for part in checks]
@@ -87,6 +89,19 @@ def test_an_unfinished_or_wrong_part_says_so_and_gives_way_to_the_solution(capsy
     assert "0 of 12 parts are yours" in capsys.readouterr().out
 
 
+def test_a_part_that_is_written_for_the_cpu_gets_advice_on_a_gpu(gpu):
+    workshop, own = Workshop("dqn", gpu), answers("dqn")["choose_action"]
+    assert workshop.check(own) is own
+    with pytest.raises(RuntimeError) as raised:
+        workshop.probe("dqn")
+    assert "next(network.parameters()).device" in raised.value.__notes__[-1]
+
+
+def test_choose_skip_takes_a_plain_function_for_its_network():
+    choose_skip = Workshop("ddpg-temporl").solutions["choose_skip"]
+    assert choose_skip(lambda s, a: torch.cat([s, a], dim=1), [0.0, 1.0], [2.0], 0) == 3
+
+
 def test_a_check_leaves_the_notebook_as_it_found_it():
     workshop, own = Workshop("dqn"), answers("dqn")
     before, state = dict(own), torch.get_rng_state()
@@ -101,6 +116,7 @@ def test_a_check_leaves_the_notebook_as_it_found_it():
     ("call", "advice"),
     [
         (lambda: Workshop("dqnn"), "dqn"),
+        (lambda: Workshop("dqn", "cdua"), "no device"),
         (lambda: Workshop("dqn").solution("Qnetwork"), "QNetwork"),
         (lambda: Workshop("dqn").check(torch.nn.Linear(1, 1)), "no part"),
         (lambda: Workshop("dqn").probe("ddpg"), "no agent"),

@@ -21,6 +21,8 @@ from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.minimal import ddpg, dqn, drqn, mfec, nec, temporl
 from rlcourse.workshops.live import SHIPPED
 
+pytest_plugins = ["pretend_cuda"]
+
 ROOT = Path(__file__).parents[2]
 PAGES = dqn, drqn, mfec, nec, ddpg, temporl
 STATES = gym.spaces.Box(-np.inf, np.inf, (3,))
@@ -216,7 +218,7 @@ def test_a_page_is_short_and_stands_alone(page):
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     others = {name.split(".")[0] for name in imported} - sys.stdlib_module_names
     assert others <= {"torch", "numpy", "gymnasium"}
-    assert 100 <= len(source.splitlines()) <= 160
+    assert 100 <= len(source.splitlines()) <= 165
 
 
 @by_name
@@ -226,6 +228,18 @@ def test_a_copy_runs_anywhere_and_prints_its_score_last(page, tmp_path):
     printed = subprocess.check_output([sys.executable, "my agent.py", "--seed", "3"], text=True)
     first, *_, last = printed.splitlines()
     assert first.startswith("step ") and np.isfinite(float(last.removeprefix("final score: ")))
+
+
+@pytest.mark.parametrize("page", [dqn, drqn, nec, ddpg, temporl], ids=lambda page: page.__name__)
+def test_a_page_trains_on_the_device_that_it_is_given(page, gpu, monkeypatch, capsys):
+    budget = "60" if page in (drqn, nec) else "200, learning_starts=198"
+    source = inspect.getsource(page).replace("Settings()", f"Settings({budget})")
+    monkeypatch.setattr(sys, "argv", ["page.py", "--device", gpu])
+    exec(source.replace("range(episodes)", "range(1)"), names := {"__name__": "__main__"})
+    networks = [part for part in names.values() if isinstance(part, nn.Module)]
+    weights = [*nn.ModuleList(networks + names.get("memories", [])).parameters()]
+    assert {each.grad.device.type for each in weights} == {gpu}
+    assert "final score" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,18 @@
 """The workshops as they are committed. nbval runs them."""
 
+import dataclasses
 import json
 import re
 from pathlib import Path
 
 import gymnasium as gym
 import pytest
+from torch import nn
 
 from rlcourse.plots import live
-from rlcourse.workshops import Workshop
+from rlcourse.workshops import Workshop, probes
+
+pytest_plugins = ["pretend_cuda"]
 
 NOTEBOOKS = sorted(Path(__file__).parents[2].glob("notebooks/workshops/*.ipynb"))
 
@@ -30,6 +34,33 @@ def test_each_part_has_a_hint_a_stub_and_a_current_solution_that_can_be_pasted(p
         assert saved == workshop.solution(part)._repr_markdown_(), "run tools/save_lessons.py"
         exec(workshop.solution(part).code, names)
         assert workshop.check(names[part]) is names[part]
+
+
+def briefly(train):
+    def shortened(*arguments):
+        *others, settings = arguments
+        soon = {"learning_starts": 36} if hasattr(settings, "learning_starts") else {}
+        train(*others, dataclasses.replace(settings, steps=40, **soon))
+
+    return shortened
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_workshop_probes_and_trains_on_the_device_that_it_is_given(path, gpu, monkeypatch):
+    monkeypatch.setattr(probes, "PROBES", ["ProbeMax"])
+    monkeypatch.setattr(live.LivePlot, "draw", lambda *_: None)
+    cells, names = json.loads(path.read_text(encoding="utf-8"))["cells"], {}
+    code = ["".join(cell["source"]) for cell in cells[2:] if cell["cell_type"] == "code"]
+    exec("\n".join(code[:2]).replace('device="cpu"', f"device={gpu!r}"), names)
+    parts = names["workshop"].parts
+    parts |= {name: briefly(part) for name, part in parts.items() if name.startswith("train_")}
+    names |= parts | {"evaluate": lambda *_: 0}
+    for cell in code[2:]:
+        if not re.search(r"workshop\.(check|solution)|plots\.", cell):
+            # So short a run learns nothing, and a few steps of play meet every line.
+            exec(re.sub(r"range\(200?\)", "range(2)", re.sub("\nassert .*", "", cell)), names)
+    trained = nn.ModuleList(part for part in names.values() if isinstance(part, nn.Module))
+    assert {weights.grad.device.type for weights in trained.parameters()} == {gpu}
 
 
 def test_the_live_curve_follows_any_loop_over_the_shipped_band(monkeypatch):
