@@ -29,7 +29,7 @@ def rate(agent: Any) -> float:
 def warmed_up(graph: bool) -> Any:
     config = {"cuda_graph": graph, "replay_size": 10_000, "learning_starts": 1_900}
     return rl.train(
-        "dqn-pong-paper", steps=2_000, config=config, device="cuda", progress=False
+        "dqn-pong-paper", steps=2_000, config=config, device="cuda", progress=False, keep=False
     ).agent
 
 

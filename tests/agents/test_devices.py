@@ -159,12 +159,12 @@ def test_a_figure_can_ask_an_agent_on_the_gpu(preset, gpu, monkeypatch):
 
 def test_the_explorers_of_pixels_can_ask_an_agent_on_the_gpu(gpu):
     pong = rl.pretrained("dqn-pong", device=gpu).play(steps=3)
-    preset, config, env = small_task("nec", OBSERVATIONS["images"])
-    run = quick(preset, 20, config | {"keep_frames": True}, env=env, device=gpu)
+    run = quick("nec-cartpole", 40, {"keep_frames": True}, env="Catch", device=gpu)
     for figure in (
         plots.q_explorer(pong),
         plots.streams(pong),
         plots.lookup_explorer(run.play()),
+        plots.neighbours({"keys": run.agent}, run.play(0), [run.play(1), run.play(2)]),
     ):
         assert figure.description
 
