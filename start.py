@@ -224,7 +224,8 @@ def check_on_gpu(part: str) -> int:
         lessons = [f"notebooks/{name}.ipynb" for name in GPU_LESSONS[part]]
         return check([[*RUN_LESSONS, *lessons]], {**variables, "RLCOURSE_DEVICE": device})
     benchmarks = [["benchmarks/gpu.py"]] if backend == "cuda" else []  # it times CUDA graphs
-    return check([[*PYTEST, "tests/agents/test_devices.py"], *benchmarks], variables)
+    tests = "tests/agents/test_devices.py", "tests/test_pretend_cuda.py", "tests/workshops"
+    return check([[*PYTEST, *tests], *benchmarks], variables)
 
 
 def test(names: list[str]) -> int:
