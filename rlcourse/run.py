@@ -1,6 +1,7 @@
 """A run, finished or stopped: its curves, its agent, and the ways to go on with it."""
 
 import copy
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -296,7 +297,7 @@ class Run:
         if progress and ended_by_callback:
             self._say_if_solved(plan.config.loop.solved_return)
         if large := describe_if_large(self.folder):
-            print(large)
+            print(large, file=sys.stderr)
         return self
 
     def _say_if_solved(self, bar: float | str) -> None:

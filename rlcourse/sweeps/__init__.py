@@ -1,5 +1,6 @@
 """`sweep`: many runs at once, on this machine or a cluster."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -86,11 +87,11 @@ def sweep(
             runs[job.label].append(api.load(job.folder, device=where, **parts))
     for label, seeds_of_arm in runs.items():
         for line in seeds_of_arm[0]._shortfalls() if seeds_of_arm else ():
-            print(f"In {label!r}: {line}")
+            print(f"In {label!r}: {line}", file=sys.stderr)
     if progress:
         print(runs.summary() + f"\nSaved in {as_typed(root)}" * keep)
     if large := describe_if_large(root):
-        print(large)
+        print(large, file=sys.stderr)
     if failures:
         job, cause = next(iter(failures.items()))
         error = SweepError(
@@ -119,7 +120,7 @@ def _locked_folder(jobs: list[Job], out: str | Path | None, keep: bool) -> Itera
             if any((folder / job.unfinished).exists() for job in jobs):
                 with suppress(UsageError):  # another process is training there
                     stack.enter_context(locked(folder))
-                    print(f"Going on with the unfinished sweep in {as_typed(folder)}")
+                    print(f"Going on with the sweep in {as_typed(folder)}", file=sys.stderr)
                     break
         yield folder
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from contextlib import suppress
 from statistics import fmean
 from typing import Any
@@ -19,7 +20,8 @@ from rlcourse.training.loop import Callback, Training
 
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record))  # keeps clear of the progress bar
+        stream = sys.stderr if record.levelno >= logging.WARNING else sys.stdout
+        tqdm.write(self.format(record), stream)  # keeps clear of the progress bar
 
 
 class _LogFile(logging.FileHandler):

@@ -103,7 +103,7 @@ def run_session(
             stack.callback(callback.close)
 
         warn_of_idle_settings(plan, env, agent)
-        description = describe_run(plan, env, agent)
+        description = "\n".join(filter(None, [describe_run(plan, env, agent), remark]))
         if progress:
             print(description, flush=True)
         if progress and not is_temporary(folder.path):
@@ -126,8 +126,6 @@ def run_session(
             callback.on_start(training)
         for line in description.splitlines():
             log.logger.debug(line)  # which reaches the file alone
-        if remark:
-            (log.logger.warning if progress else log.logger.info)(remark)
         if not rebuilt:
             log.logger.warning(
                 "The environment did not repeat the unfinished game from its seed and actions, "

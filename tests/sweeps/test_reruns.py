@@ -123,7 +123,7 @@ def test_a_sweep_without_out_is_kept_and_only_an_unfinished_one_is_taken_up_agai
 def test_a_sweep_says_once_that_an_arm_never_learned_and_has_no_mean_of_unfinished_games(capsys):
     cut = ARM | {"config": {"eval_episodes": 1, "eval_episode_cap": 2}}
     runs = rl.sweep({"a": cut}, [0, 1], progress=False)
-    said = capsys.readouterr().out
+    said = capsys.readouterr().err
     assert said.count("no update") == said.count("no score") == 1
     assert "no mean" in runs.summary()
 

@@ -176,7 +176,7 @@ def test_a_task_that_does_not_repeat_itself_resumes_with_a_new_game(capsys):
             return super().reset(seed=next(resets))
 
     run = quick(steps=25, env=Unseeded).resume(35, progress=False)
-    assert "did not repeat" in capsys.readouterr().out
+    assert "did not repeat" in capsys.readouterr().err
     assert run.episodes["step"].tolist() == [10, 20, 35]
 
 

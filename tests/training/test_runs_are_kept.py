@@ -68,7 +68,7 @@ def test_a_stopped_run_with_keep_false_does_not_claim_to_be_saved():
 def test_a_large_folder_is_pointed_out(monkeypatch, capsys):
     monkeypatch.setattr(places, "LARGE", 1_000)
     quick(steps=1, keep=False), quick(steps=1, keep=True)
-    assert capsys.readouterr().out.count(" MB.") == 1
+    assert capsys.readouterr().err.count(" MB.") == 1
 
 
 def test_saving_copies_a_run_and_leaves_it_where_it_is():

@@ -81,7 +81,7 @@ def test_a_subclass_is_named_with_its_own_switches():
 )
 def test_a_run_says_if_it_never_learned(preset, config, said, capsys):
     quick(preset, 60, config)
-    lines = capsys.readouterr().out.splitlines()
+    lines = capsys.readouterr().err.splitlines()
     assert all(words in line for words, line in zip(said, lines, strict=True))
 
 

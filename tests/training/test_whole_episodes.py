@@ -29,7 +29,7 @@ def test_such_a_game_neither_solves_a_run_nor_makes_a_best_agent(capsys):
     assert (run.step, run.evaluations["unfinished"].tolist()) == (60, [1])
     assert np.isnan(rl.load(run.folder).evaluations["return"]).all()
     assert not (run.folder / "best.safetensors").exists()
-    assert "no score" in capsys.readouterr().out
+    assert "no score" in capsys.readouterr().err
 
 
 def test_a_game_in_which_nothing_seems_to_happen_is_played_to_its_end():
