@@ -68,8 +68,8 @@ def as_requirement(given: str) -> str:
 def name_source(given: str | None, *folders: Path) -> tuple[str, list[Path]]:
     """Puts the command into each notebook under `folders`. Returns it, and those notebooks."""
     source, notebooks = UPLOADED if given is None else as_requirement(given), {}
-    found = ([each] if each.is_file() else sorted(each.rglob("*.ipynb")) for each in folders)
-    for path in itertools.chain(*found):
+    paths = ([each] if each.is_file() else sorted(each.rglob("*.ipynb")) for each in folders)
+    for path in itertools.chain(*paths):
         if ".ipynb_checkpoints" in path.parts or path.name.startswith("."):
             continue
         try:

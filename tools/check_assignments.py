@@ -29,7 +29,9 @@ def design_of(master: Path) -> dict[str, Any]:
 
 def check(master: Path, seeds: list[int], workers: int | None) -> bool:
     design, shows = design_of(master), True
-    runs = rl.sweep(design["arms"], seeds, workers=workers, device="cpu", progress=False)
+    runs = rl.sweep(
+        design["arms"], seeds, workers=workers, device="cpu", progress=False, keep=False
+    )
     scores = {label: np.array([*map(design["score"], each)]) for label, each in runs.items()}
     for label, values in scores.items():
         listed = ", ".join(f"{value:.3g}" for value in values)

@@ -22,7 +22,7 @@ NO_CURVES = {"eval_every": 0, "snapshot_every": 0}  # quicker, and changes no sc
 
 def retrain(claim: claims.Claim, seeds: list[int], as_json: bool, workers: int | None) -> None:
     arms = claim.arms(None if as_json else claim.arm, config=NO_CURVES)
-    runs = rl.sweep(arms, seeds, workers=workers, device="cpu", progress=not as_json)
+    runs = rl.sweep(arms, seeds, workers=workers, device="cpu", progress=not as_json, keep=False)
     scores = {label: values.tolist() for label, values in claim.scores(runs).items()}
     if as_json:
         print(json.dumps({"method": scores.pop(claim.method), "baselines": scores}))

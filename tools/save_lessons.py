@@ -6,6 +6,7 @@ python tools/save_lessons.py [NOTEBOOK ...]
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import nbformat
 from nbclient import NotebookClient
@@ -39,14 +40,14 @@ def committed(outputs: list[NotebookNode]) -> list[NotebookNode]:
 
 def save(path: Path) -> None:
     notebook, started = nbformat.read(path, as_version=4), time.perf_counter()
-    resources = {"metadata": {"path": path.parent}}
-    NotebookClient(
-        notebook,
-        kernel_name="python3",
-        record_timing=False,
-        coalesce_streams=True,
-        resources=resources,
-    ).execute()
+    with TemporaryDirectory() as folder:  # so that its runs are numbered as a new learner's are
+        NotebookClient(
+            notebook,
+            kernel_name="python3",
+            record_timing=False,
+            coalesce_streams=True,
+            resources={"metadata": {"path": folder}},
+        ).execute()
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         if cell.cell_type == "code":

@@ -46,7 +46,7 @@ def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Pictur
     images[0].save(file, "png", save_all=True, append_images=images[1:], duration=duration, loop=0)
     description = (
         f"An animation of {type(episode.agent).__name__} playing an episode of "
-        f"{len(episode.steps):,} steps, with return {episode.score:g}."
+        f"{len(episode.steps):,} steps, {episode.outcome}."
     )
     if episode.agent.holds_actions:
         description += " The border is blue at a decision, and red while the action is repeated."

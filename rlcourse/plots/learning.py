@@ -200,6 +200,11 @@ def scores(groups: Groups, column: str = "return") -> Picture:
     ax, labels, means, notes = axes["a"], [], [], []
     for row, (label, runs) in enumerate(lists.items()):
         (values,) = _last_evaluations(label, runs, column)
+        if np.isnan(values).any():
+            raise UsageError(
+                f"A run of '{label}' has no {column} in its last evaluation. If an episode did not "
+                "end, give the environment a time limit with max_episode_steps."
+            )
         mean, low, high = mean_interval(values)
         spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
         dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)

@@ -78,9 +78,8 @@ def runway_decisions(runs: Mapping[str, Run]) -> Explorer:
             edges = np.array([*decided, len(played.steps)]) * run.task.action_repeat
             steps.set_data(np.diff(edges), edges)
             dots.set_data(edges[:-1], np.zeros(len(decided)))
-            ax.set_title(
-                f"{as_text(label)}: return {played.score:.1f}, with {len(decided)} decisions"
-            )
+            result = "unfinished" if np.isnan(played.score) else f"return {played.score:.1f}"
+            ax.set_title(f"{as_text(label)}: {result}, with {len(decided)} decisions")
         ax.set_xlim(0, edges[-1])
 
     return Explorer(
