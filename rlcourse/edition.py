@@ -14,8 +14,8 @@ from rlcourse.lab import for_learners
 COURSE = Path(__file__).parents[1]
 # Only what is listed is published, so nothing that a teacher keeps in the clone gets out.
 FOR_STUDENTS = (
-    *("LICENSE", "README.md", "constraints.txt", "environment.yml", "hosted.txt", ".gitignore"),
-    *("pyproject.toml", "start.py", "docs/*.md", "docs/*.png", "assets/**/*.*"),
+    *("CHANGELOG.md", "LICENSE", "README.md", "constraints.txt", "environment.yml", "hosted.txt"),
+    *(".gitignore", "pyproject.toml", "start.py", "docs/*.md", "docs/*.png", "assets/**/*.*"),
     *("rlcourse/**/*.py", "rlcourse/**/*.toml", "rlcourse/**/*.txt", "rlcourse/py.typed"),
 )
 FOR_THE_TEACHER = "assignments/*.ipynb", "answers/*.py", "README.md"

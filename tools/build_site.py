@@ -40,7 +40,8 @@ def build(out: Path) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "source")
         shutil.copytree(ROOT / "docs", source / "docs")
-        shutil.copy(ROOT / "LICENSE", source)
+        for name in ("LICENSE", "CHANGELOG.md"):
+            shutil.copy(ROOT / name, source)
         (source / "notebooks" / "workshops").mkdir(parents=True)
         for notebook in notebooks:
             shutil.copy(ROOT / notebook, source / notebook)
@@ -48,7 +49,8 @@ def build(out: Path) -> int:
         for caption, folder in ("Lessons", "notebooks"), ("Workshops", "workshops"):
             pages = [path.with_suffix("") for path in notebooks if path.parent.name == folder]
             index += contents(caption, [page.as_posix() for page in pages])
-        index += contents("Manual", [f"docs/{page}" for page in (*PAGES, *MORE_PAGES)])
+        manual = [f"docs/{page}" for page in (*PAGES, *MORE_PAGES)]
+        index += contents("Manual", [*manual, "CHANGELOG"])
         (source / "index.md").write_text(index, encoding="utf-8")
         (source / "conf.py").write_text(CONF, encoding="utf-8")
         html = Path(scratch, "html")

@@ -6,6 +6,7 @@ from gymnasium.spaces import Discrete
 from helpers import Counter, quick
 
 import rlcourse as rl
+from rlcourse import plots
 
 
 @pytest.mark.parametrize(("steps", "games"), [(25, 2), (20, 2), (11, 1), (7, 1)])
@@ -30,6 +31,8 @@ def test_such_a_game_neither_solves_a_run_nor_makes_a_best_agent(capsys):
     assert np.isnan(rl.load(run.folder).evaluations["return"]).all()
     assert not (run.folder / "best.safetensors").exists()
     assert "no score" in capsys.readouterr().err
+    with pytest.raises(rl.UsageError, match="has no return"):
+        plots.scores({"endless": [run]})
 
 
 def test_a_game_in_which_nothing_seems_to_happen_is_played_to_its_end():
