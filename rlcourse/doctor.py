@@ -66,7 +66,7 @@ def _extras() -> str:
 
 def _sandbox() -> str:
     if cause := sandbox.fault():
-        return f"none, as {cause}. Only `rlcourse grade` needs one. {sandbox.advice()}"
+        return f"MISSING, which matters only to `rlcourse grade`: {cause}. {sandbox.advice()}"
     return "isolates the notebooks that `rlcourse grade` runs"
 
 

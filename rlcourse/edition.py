@@ -1,6 +1,5 @@
 """Makes a class's copy of the course: one folder for the students, and one for the teacher."""
 
-import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,8 +13,8 @@ from rlcourse.lab import for_learners
 COURSE = Path(__file__).parents[1]
 # Only what is listed is published, so nothing that a teacher keeps in the clone gets out.
 FOR_STUDENTS = (
-    *("CHANGELOG.md", "LICENSE", "README.md", "constraints.txt", "environment.yml", "hosted.txt"),
-    *(".gitignore", "pyproject.toml", "start.py", "docs/*.md", "docs/*.png", "assets/**/*.*"),
+    *("LICENSE", "constraints.txt", "environment.yml", "hosted.txt", "pyproject.toml", "start.py"),
+    *(".gitignore", "docs/*.md", "docs/*.png", "assets/**/*.*"),
     *("rlcourse/**/*.py", "rlcourse/**/*.toml", "rlcourse/**/*.txt", "rlcourse/py.typed"),
 )
 FOR_THE_TEACHER = "assignments/*.ipynb", "answers/*.py", "README.md"
@@ -35,9 +34,9 @@ def new_class(folder: Path, address: str | None = None) -> str:
         _copy(COURSE, _matching(COURSE, FOR_STUDENTS) + for_learners(), students)
         command, _ = name_source(address, students / "notebooks", teacher)
         release([teacher / "assignments"], students / "notebooks" / "assignments")
-        readme = (students / "README.md").read_text(encoding="utf-8")
-        without_tests = re.sub(r"(?m)^python start\.py test .*\n", "", readme)
-        (students / "README.md").write_text(without_tests, encoding="utf-8")
+        shutil.copyfile(COURSE / "teaching" / "for_students.md", students / "README.md")
+        for page in ("teaching.md", "contributing.md"):
+            (students / "docs" / page).unlink()
         shutil.make_archive(str(students), "zip", name, students.name)
         shutil.copytree(name, folder, dirs_exist_ok=True)
     return command

@@ -174,8 +174,8 @@ def grade(
     alike = sum(" is the same as " in row["notes"] for row in rows)
     if alike:
         print(f"With an answer or seeds in common: {alike}. See the column 'notes'.")
-    if copied := sum(PUBLISHED in row["notes"] for row in rows):
-        print(f"With a published solution: {copied}. See the column 'notes'.")
+    if copied := [row["name"] for row in rows if PUBLISHED in row["notes"]]:
+        print(f"With work {PUBLISHED}: {'; '.join(copied)}. See the column 'notes'.")
     doubtful = sum("unmatched: " in row["status"] for row in rows)
     if doubtful and (out / "matches.csv").exists():
         print(
@@ -184,6 +184,6 @@ def grade(
         )
     if waiting := len({row["feedback"] for row in rows if row["status"].startswith("to mark")}):
         print(
-            f"{waiting} written answers are unmarked. Run `jupyter lab` in {out}, mark them under "
+            f"Unmarked written answers: {waiting}. Run `jupyter lab` in {out}, mark them under "
             "Nbgrader > Formgrader > Manual Grading, and run this command again."
         )

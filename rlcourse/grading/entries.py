@@ -9,11 +9,11 @@ from rlcourse.grading import cells
 from rlcourse.grading.book import GradingFolder, Result, key_of
 from rlcourse.grading.lateness import LatePolicy
 from rlcourse.grading.matching import Match
-from rlcourse.grading.published import copied_functions
+from rlcourse.grading.published import copied_functions, copies_model_answer
 from rlcourse.grading.roster import Student
 
 FEWEST_WORDS = 5  # shorter answers, such as "I don't know", can be the same by chance
-PUBLISHED = "a published solution, with at most its names changed"
+PUBLISHED = "like the published solution"
 OUTDATED = "was marked by hand before the answers changed"
 
 
@@ -72,8 +72,7 @@ def make_entries(
                 f"'{name}' {OUTDATED}: mark it again" for name in book.to_mark_again(result)
             ]
             entry.holds += book.slips(result)
-            if copied := copied_functions(result.answers.values()):
-                entry.private_notes.append(f"{PUBLISHED}: {', '.join(copied)}")
+            _compare_with_solutions(book, entry)
             _compare_with_site(book, entry)
         entries.append(entry)
     _note_copies(entries, [n for n, cell in book.master.questions.items() if cells.is_answer(cell)])
@@ -85,6 +84,16 @@ def make_entries(
             absence = Result(id=student.id, name=student.name, problem=problem)
             entries.append(Entry(absence, [student], f"{absence.key}.html"))
     return entries
+
+
+def _compare_with_solutions(book: GradingFolder, entry: Entry) -> None:
+    answers = entry.result.answers
+    if copied := copied_functions(answers.values()):
+        chance = " (one function can be so by chance)" * (len(copied) == 1)
+        entry.private_notes.append(f"{PUBLISHED} but for names: {', '.join(copied)}{chance}")
+    for name, cell in book.master.questions.items():
+        if cell.cell_type == "markdown" and copies_model_answer(answers.get(name, ""), cell.source):
+            entry.private_notes.append(f"{PUBLISHED} for a whole sentence: {name}")
 
 
 def _compare_with_site(book: GradingFolder, entry: Entry) -> None:

@@ -12,6 +12,7 @@ from rlcourse.grading import cells
 from rlcourse.grading.book import GradingFolder
 from rlcourse.grading.entries import Entry, as_mark
 
+PASTED = re.compile(r"!\[[^\]\n]*\]\(attachment:\w+\)")
 # What students and markers wrote goes into <code> or <pre>, where Jupyter typesets no formulas.
 BODY = jinja2.Template(
     """\
@@ -22,6 +23,9 @@ BODY = jinja2.Template(
 <p><b>{{ as_mark(entry.total) }} of {{ as_mark(book.master.out_of) }}</b>
 {{- "" if entry.is_final else ", with the written answer still to be marked" }}.
 File: <code>{{ result.file }}</code></p>
+{% if entry.holds %}
+<p><b>This mark is not final:</b> your teacher has still to check it.</p>
+{% endif %}
 {% if entry.late %}
 <p>Handed in {{ entry.late }}: {{
   as_mark(entry.penalty) ~ " of the marks" if entry.penalty else "nothing" }} taken off.</p>
@@ -37,7 +41,7 @@ File: <code>{{ result.file }}</code></p>
 {% endfor %}
 </table><h2>Your answers</h2>
 {% for name, source in result.answers.items() %}
-<h3>{{ name }}</h3><pre>{{ source }}</pre>
+<h3>{{ name }}</h3><pre>{{ pasted.sub("[your picture]", source) }}</pre>
 {% if book.comment(result, name) %}
 <p><b>Your marker says:</b> <code>{{ book.comment(result, name) }}</code></p>
 {% endif %}
@@ -64,7 +68,8 @@ code { font: inherit; white-space: pre-wrap }
 
 
 def _body(book: GradingFolder, entry: Entry) -> str:
-    return BODY.render(book=book, entry=entry, result=entry.result, cells=cells, as_mark=as_mark)
+    helpers = {"cells": cells, "as_mark": as_mark, "pasted": PASTED}
+    return BODY.render(book=book, entry=entry, result=entry.result, **helpers)
 
 
 def page(book: GradingFolder, entry: Entry) -> str:

@@ -52,7 +52,8 @@ def run_cell(cell: str, names: dict[str, Any]) -> None:
         try:
             compile(_as_python(function[0]), name, "exec")
         except SyntaxError as error:
-            errors.append(SyntaxError(message := f"{error.msg}, in {name}"))
+            message = f"{error.msg}, in {name}, at `{(error.text or '').strip()}`"
+            errors.append(SyntaxError(message))
             return f"{indent}def {name}(*_, **__): raise SyntaxError({message!r})\n"
         return function[0]
 

@@ -23,7 +23,7 @@ TROUBLES = {
     "NotPlain": "got an object that passes any comparison, where it needs a plain value",
     "Forbidden": "called {}, which this assignment forbids",
     "ModuleNotFoundError": "imports a module that is missing ({}): only the notebook is run",
-    "FileNotFoundError": "opens a file that is missing: only the notebook is run",
+    "FileNotFoundError": "opens a file that is missing ({}): only the notebook is run",
 }
 
 
@@ -131,7 +131,8 @@ def check(path: Path, limits: Limits) -> bool:
     unrun = any(not cell.get("outputs") for cell in filter(cells.is_experiment, notebook))
     marks = mark(notebook, limits._replace(isolated=not sandbox.fault()), threading.Event())
     for note in marks.troubles + marks.notes:
-        print(f"! {note}")
+        if not note.startswith(tuple(f"{name} " for name in marks.failures)):  # said below
+            print(f"! {note}")
     for name, cell in {cells.name_of(c): c for c in notebook if cells.is_question(c)}.items():
         if cells.is_test(cell):
             print(f"✗ {name}: {marks.failures[name]}" if name in marks.failures else f"✓ {name}")

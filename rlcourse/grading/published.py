@@ -4,34 +4,35 @@ import ast
 import hashlib
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 FINGERPRINTS = Path(__file__).with_name("published.txt")
 FEWEST_STATEMENTS = 6  # students who work alone often write a shorter function in the same way
+FEWEST_WORDS = 15
 MAGIC = re.compile(r"^([ \t]*)(%+|!)\w.*", re.M)
 NOT_PYTHON = SyntaxError, ValueError, RecursionError, MemoryError
 
 
-def fingerprints(cells: Iterable[str]) -> dict[str, str]:
-    """The name of each long function, by a hash that ignores names, comments and layout."""
+def fingerprints(cells: Iterable[str]) -> dict[str, ast.FunctionDef]:
+    """Each function in the cells, by a hash that ignores names, comments and layout."""
     nodes = list[ast.AST]()
     for cell in cells:
         with suppress(*NOT_PYTHON), warnings.catch_warnings(action="ignore"):
             nodes += ast.walk(ast.parse(MAGIC.sub(r"\1pass", cell)))
-    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
-    return {mark: function.name for function in functions if (mark := _fingerprint(function))}
+    return {_fingerprint(node): node for node in nodes if isinstance(node, ast.FunctionDef)}
+
+
+def _body(function: ast.FunctionDef) -> Iterator[ast.AST]:
+    statements = function.body[1:] if ast.get_docstring(function) else function.body
+    return ast.walk(ast.Module(statements, []))
 
 
 def _fingerprint(function: ast.FunctionDef) -> str:
-    body = function.body[1:] if ast.get_docstring(function) else function.body
-    nodes = [*ast.walk(ast.Module(body, []))]
-    if sum(isinstance(node, ast.stmt) for node in nodes) < FEWEST_STATEMENTS:
-        return ""
     numbers, parts = dict[str, int](), list[object]()
-    for node in nodes:
+    for node in _body(function):
         parts.append(type(node).__name__)
         if isinstance(node, ast.Name):
             parts.append(numbers.setdefault(node.id, len(numbers)))
@@ -46,5 +47,14 @@ def _published() -> set[str]:
 
 
 def copied_functions(cells: Iterable[str]) -> list[str]:
-    """The functions in these cells that are published solutions, whatever their names."""
-    return [name for mark, name in fingerprints(cells).items() if mark in _published()]
+    """The functions in these cells that are published solutions, unless all of them are short."""
+    found = [function for mark, function in fingerprints(cells).items() if mark in _published()]
+    lengths = (sum(isinstance(node, ast.stmt) for node in _body(each)) for each in found)
+    return [each.name for each in found] if max(lengths, default=0) >= FEWEST_STATEMENTS else []
+
+
+def copies_model_answer(answer: str, model: str) -> bool:
+    """Whether a written answer holds a long sentence of the model answer, word for word."""
+    words = " ".join(re.findall(r"\w+", answer.casefold()))
+    sentences = (re.findall(r"\w+", each) for each in re.split(r"\.\W", model.casefold()))
+    return any(len(each) >= FEWEST_WORDS and " ".join(each) in words for each in sentences)

@@ -152,6 +152,7 @@ def test_pasted_pictures_reach_the_marker_and_others_are_reported(master):
         "linked",
         "script",
     }
+    assert "<pre>[your picture]" in Path("out/feedback/two.html").read_text()
     assert "alert" not in Path("out/autograded/script/tiny/tiny.ipynb").read_text()
 
 
@@ -172,8 +173,10 @@ def test_the_teacher_alone_is_told_of_a_published_solution_with_new_names():
         "i = 1\n", '"""Mine."""\n        i = (1)  # root\n'
     )
     own = edited(solved(master), "tree", "node *= 2", "node = 2 * node")
+    named(own, "q7_written").source = "The prioritised agent usually scores higher on all five."
     rows = graded(master, renamed=renamed, own=own, blank=master.released)
-    assert "a published solution, with at most its names changed: find;" in rows["renamed"]["notes"]
+    assert "published solution but for names: set, find, add," in rows["renamed"]["notes"]
+    assert "published solution for a whole sentence: q7_written" in rows["renamed"]["notes"]
     assert "published" not in Path("out/feedback/renamed.html").read_text()
     # Its other answers are the master's too, but are too short to write differently.
     assert "published" not in rows["own"]["notes"] + rows["blank"]["notes"]

@@ -42,7 +42,7 @@ def test_right_answers_earn_every_mark_and_mistakes_only_lose_theirs(path, tmp_p
     }
     notes = {note for row in rows if row["id"] != "master" for note in row["notes"].split("; ")}
     assert all(
-        re.match("$|the experiment|a published|.* is the same as|.*written is blank", note)
+        re.match("$|the experiment|like the published|.* is the same as|.*written is blank", note)
         for note in notes
     ), notes
 

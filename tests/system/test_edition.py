@@ -21,8 +21,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def giving_answers_away(folder):
-    """The files that hold a hidden test, the end of a model answer, or a further answer."""
-    secrets = ["### BEGIN HIDDEN TESTS\\n", "MISTAKES = ["]
+    """The files that hold a hidden test, the end of a model answer, or further answers."""
+    secrets = ["### BEGIN HIDDEN TESTS\\n", "MISTAKES = [", "P(bold is better)"]
     for path in MASTERS.glob("*.ipynb"):
         secrets.append(json.dumps(cells.read(path)[-1].source[-40:], ensure_ascii=False)[1:-1])
     files = [path for path in folder.rglob("*") if path.is_file() and "runs" not in path.parts]
@@ -48,7 +48,7 @@ def test_the_folder_that_jupyterlab_opens_has_no_solution(monkeypatch):
         runpy.run_path(lab.__file__, run_name="__main__")  # as start.py does
     assert f"--ServerApp.root_dir={ROOT / 'notebooks'}" in commands[0]
     assert len(giving_answers_away(ROOT / "teaching")) >= 10
-    assert not giving_answers_away(ROOT / "notebooks")
+    assert not giving_answers_away(ROOT / "notebooks") + giving_answers_away(ROOT / "docs")
 
 
 def test_a_new_class_has_an_edition_that_installs_and_masters_that_grade_it(monkeypatch):
