@@ -202,7 +202,8 @@ class Run:
         if not self._folder.checkpoint.exists():
             raise UsageError(
                 f"{self._folder.checkpoint} is missing, so this run can be evaluated but not "
-                "resumed. Shipped agents come without a replay buffer; train the preset instead."
+                "resumed. Shipped agents come without a replay buffer. To go on from the weights, "
+                "train with init=rl.Transfer(run, new_head=False)."
             )
         if self._weights != self._folder.agent and self.step != self._folder.latest_step():
             raise UsageError(

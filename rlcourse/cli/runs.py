@@ -106,6 +106,8 @@ def evaluate(
     """Play a trained agent and report its returns."""
     if module:
         import_registering(module)
+    if folder and not folder.exists() and (api.ASSETS / "agents" / folder.name).is_dir():
+        raise UsageError(f"There is no {folder}. For a shipped agent: --pretrained {folder.name}")
     if folder and not pretrained:
         run = api.load(folder, best=best, device=device)
     elif pretrained and not (folder or best):

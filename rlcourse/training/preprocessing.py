@@ -21,7 +21,7 @@ def describe_run(plan: Plan, env: gym.Env, agent: Agent) -> str:
     of_rewards = [name for name in normalisers if name.startswith("NormalizeReward")]
     changes = {
         "Algorithm": [name_algorithm(plan.config, plan.parts.agent)],
-        "Environment": [str(Protocol.of(plan.config))],
+        "Environment": [str(Protocol.of(plan.config)), *_of_an_own_game(task, env)],
         "Observations": [
             *_of_the_screen(task),
             *(frozen.format(name) for name in normalisers if name not in of_rewards),
@@ -38,6 +38,13 @@ def describe_run(plan: Plan, env: gym.Env, agent: Agent) -> str:
     if changes["Rewards"]:
         changes["Rewards"] += ["returns are reported without this"]
     return "\n".join(f"{topic}: {'; '.join(facts)}." for topic, facts in changes.items() if facts)
+
+
+def _of_an_own_game(task: TaskConfig, env: gym.Env) -> Iterator[str]:
+    if not task.is_atari and (ale := getattr(env.unwrapped, "ale", None)):
+        sticky = ale.getFloat("repeat_action_probability")
+        yield f"an Atari game with sticky actions {sticky:g}, played as your function built it"
+        yield "for the package's Atari preprocessing, pass its id instead"
 
 
 def _of_the_screen(task: TaskConfig) -> Iterator[str]:

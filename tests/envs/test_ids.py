@@ -121,3 +121,11 @@ def test_without_a_display_sdl_gets_a_driver_that_draws(monkeypatch):
 def test_a_module_that_registers_nothing_is_not_answered_with_the_same_advice():
     with pytest.raises(rl.UsageError, match=r"'json' was imported.*my_envs:Nothing/Here-v0"):
         rl.train("dqn-catch", env="json:Nothing/Here-v0")
+
+
+def test_a_game_that_a_function_builds_says_its_sticky_actions(capsys):
+    def game():
+        return gym.make("ale_py:ALE/Pong-v5", obs_type="ram", repeat_action_probability=0.5)
+
+    quick(steps=1, env=game, progress=True)
+    assert "an Atari game with sticky actions 0.5" in capsys.readouterr().out

@@ -252,6 +252,7 @@ def test_a_mark_that_cannot_be_meant_is_held_back(master):
         rows = {row["id"]: row for row in grade_export(files, master=master.path)}
         assert status in rows["1815"]["status"]
         assert (marks(), len(pages())) == (uploaded, len(uploaded))
+        assert ("not final" in Path("out/feedback/1815.html").read_text()) == (not uploaded)
 
 
 def test_work_with_an_unmarked_answer_stays_out(master):

@@ -166,7 +166,7 @@ def test_a_sweep_as_a_summary_and_as_one_long_table(capsys):
     arms["a"] = ARM | {"config": ARM["config"] | {"log_every": 15, "learning_starts": 5}}
     runs = rl.sweep(arms, [3, 1, 2], "out")
     last = [run.evaluations["return"][-1] for run in runs["b"]]
-    line = "b: mean {:.4g} of {:g}, {:g}, {:g} (95% confidence interval: {:.4g} to {:.4g})"
+    line = "b: mean {:.4g} from {:g}, {:g}, {:g} (95% confidence interval: {:.4g} to {:.4g})"
     line += ", on CartPole-v1"
     mean, *interval = mean_interval(np.array(last))
     assert line.format(mean, *last, *interval) in capsys.readouterr().out.splitlines()
