@@ -19,6 +19,7 @@ from rlcourse.grading import sandbox
 MOST_OUTPUT, KEPT_OUTPUT = 20 * 10**6, 2_000  # characters in one cell
 START_SECONDS = 120
 STARTUP = f"--IPKernelApp.exec_files={Path(__file__).with_name('kernel_startup.py')}"
+OPTIONS = [STARTUP, "--HistoryManager.enabled=False"]  # which spares each kernel a database
 
 
 class Limits(NamedTuple):
@@ -66,7 +67,7 @@ class Kernel:
         )
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.manager.start_kernel(
-            cwd=root / "work", env=sandbox.prepare(root), extra_arguments=[STARTUP], **silent
+            cwd=root / "work", env=sandbox.prepare(root), extra_arguments=OPTIONS, **silent
         )
         self.process = psutil.Process(self.manager.provisioner.pid)
         self.client = self.manager.blocking_client()

@@ -80,6 +80,7 @@ def prepare(folder: Path) -> dict[str, str]:
     variables["PYTHONPATH"] = os.pathsep.join(map(str, [PACKAGE.parent, *_libraries()]))
     if os.name == "nt":
         variables["SYSTEMROOT"] = os.environ["SYSTEMROOT"]
+    variables["MPL_IGNORE_SYSTEM_FONTS"] = "1"  # or each kernel would list them anew
     # Without an index, pip fails at once instead of waiting for the network.
     return variables | ONE_THREAD | {"CUDA_VISIBLE_DEVICES": "", "PIP_NO_INDEX": "1"}
 

@@ -54,7 +54,9 @@ class Sweep(dict[str, list[Run]]):
                 shown = ", ".join(f"{v:.4g}" for v in values[:20]) + ", …" * (len(values) > 20)
                 interval = interval_in_words(np.array(values), "{:.4g}".format)
                 shown += f" (95% confidence interval: {interval})"
-                lines += [f"{label}: mean {np.mean(values):.4g} from {shown}, on {runs[0].protocol}"]
+                lines += [
+                    f"{label}: mean {np.mean(values):.4g} from {shown}, on {runs[0].protocol}"
+                ]
         return "\n".join(lines)
 
 
