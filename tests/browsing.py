@@ -26,8 +26,8 @@ expect.set_options(timeout=180_000)
 
 
 @contextmanager
-def lab(command, path, cwd=".", **variables):
-    """A page at `path` on the JupyterLab that `command` starts, which alone gets `variables`."""
+def lab(command, path, cwd="."):
+    """A page at `path` on the JupyterLab that `command` starts."""
     home = Path("jupyter").absolute()
     for name, values in SETTINGS.items():
         file = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
@@ -35,7 +35,7 @@ def lab(command, path, cwd=".", **variables):
         file.write_text(json.dumps(values))
     places = {"JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces"}
     places |= {"JUPYTER_RUNTIME_DIR": "runtime", "JUPYTER_DATA_DIR": "data"}
-    environment = os.environ | variables
+    environment = dict(os.environ)
     environment |= {name: str(home / place) for name, place in places.items()}
     options = "--no-browser", "--ip=127.0.0.1", "--port=0", "--LabApp.expose_app_in_browser=True"
     options += "--LabApp.extension_manager=readonly", "--log-level=WARN"

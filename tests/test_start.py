@@ -153,8 +153,8 @@ def test_pygame_ce_makes_way_where_pygame_has_a_wheel(start, minor, removed):
 @pytest.mark.parametrize(
     ("arguments", "build", "last_command"),
     [
-        ("--torch cpu", "cpu", "00_start_here.ipynb"),
-        ("--port 9000 --torch cuda --no-browser", "cu130", ".ipynb --port 9000 --no-browser"),
+        ("--torch cpu", "cpu", "-m rlcourse.lab"),
+        ("--port 9000 --torch cuda --no-browser", "cu130", "lab --port 9000 --no-browser"),
         ("install --torch=cu126", "cu126", ".[dev] torch==2.13.0+cu126"),
         ("--torch cpu docs", "cpu", "build_site.py"),
         ("test --torch cpu lessons", "cpu", "notebooks"),
@@ -224,7 +224,8 @@ def test_only_the_lessons_are_given_the_device(start, monkeypatch, theirs):
     if theirs:
         monkeypatch.setenv("RLCOURSE_DEVICE", theirs)
     checks = gpu_checks(start, "gpu")
-    others = [("-m pytest -q tests/agents/test_devices.py", None), ("benchmarks/gpu.py", None)]
+    tests = "tests/agents/test_devices.py tests/test_pretend_cuda.py tests/workshops"
+    others = [(f"-m pytest -q {tests}", None), ("benchmarks/gpu.py", None)]
     assert checks[:-6] == (others[:1] if theirs == "mps" else others)
     assert [device for _, device in checks[-6:]] == [theirs or "cuda"] * 6
 

@@ -103,7 +103,7 @@ def test_train(preset, options, message, tmp_path):
         (lambda run: rl.load(run.folder, best=True), "eval_episodes"),
         (lambda run: rl.load("nowhere"), "does not exist"),
         (lambda run: rl.pretrained("dqn-png"), "Did you mean 'dqn-pong'"),
-        (lambda run: rl.pretrained("dqn-pong").resume(10**6), "train the preset"),
+        (lambda run: rl.pretrained("dqn-pong").resume(10**6), "rl.Transfer"),
     ],
 )
 def test_a_run(call, message):

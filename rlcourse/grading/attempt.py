@@ -20,7 +20,13 @@ SEED = re.compile(r"^The seeds of .* start at (\d+)\.$", re.M)  # as classroom.o
 
 def prove(master: Master, limits: Limits) -> None:
     """A broken test, installation or limit would otherwise give the whole class zeros."""
-    marks = mark(copy.deepcopy(master.cells), limits, threading.Event())
+    try:
+        marks = mark(copy.deepcopy(master.cells), limits, threading.Event())
+    except RuntimeError as error:  # which is jupyter_client's, for a kernel that does not start
+        raise UsageError(
+            f"Nobody was graded, because no kernel starts: {error}. Check the installation with "
+            "`rlcourse doctor`. ipykernel must be installed in this Python, and not by PYTHONPATH."
+        ) from None
     if marks.failures:
         name, failure = next(iter(marks.failures.items()))
         cause = next(iter(marks.troubles + marks.notes), failure)

@@ -101,44 +101,42 @@ def test_a_double_stop_ends_the_queue_and_keeps_the_run():
         run_again(page, widget)
         move_slider(page, widget)
         run_new_cell(page, f"run.resume({step + 100})")
-        expect(page.get_by_text(f"seed 0, {step + 100:,} steps")).to_have_count(1)
+        expect(page.get_by_text(f"), {step + 100:,} steps on CartPole")).to_have_count(1)
         expect(page.locator(ERRORS)).to_have_count(1)
 
 
-def test_stop_in_a_cell_of_several_runs_and_in_a_sweep(tmp_path):
-    (scratch := tmp_path / "scratch").mkdir()  # too long a path for Chromium's own sockets
+def test_stop_in_a_cell_of_several_runs_and_in_a_sweep():
     several = "runs = [rl.train('dqn-cartpole', seed=s, progress=False) for s in range(3)]"
     sweep = "arms = {'a': {'preset': 'q-cliff', 'episodes': 20}}\n"
     sweep += "arms['b'] = {'preset': 'dqn-cartpole', 'steps': 9_000}\n"
     sweep += "rl.sweep(arms, [0], workers=2)"
     cells = "import rlcourse as rl", several, sweep
     Path("stop.ipynb").write_bytes(as_bytes([*map(nbformat.v4.new_code_cell, cells)]))
-    with lab(["rlcourse", "lab", "."], "lab/tree/stop.ipynb", TMPDIR=str(scratch)) as page:
+    with lab(["rlcourse", "lab", "."], "lab/tree/stop.ipynb") as page:
         run_all(page)
-        wait_for(lambda: [*scratch.glob("rlcourse-*/metrics.csv")])
+        wait_for(lambda: [*Path().glob("runs/*/metrics.csv")])
         page.locator(STOP).click()
         expect(cell_with(page, several)).to_contain_text("rl.load('runs/dqn-cartpole-1').resume()")
         wait_for_the_queue(page)
         assert [path.name for path in Path("runs").iterdir()] == ["dqn-cartpole-1"]
         assert rl.load("runs/dqn-cartpole-1").config["seed"] == 0
-        assert not [*scratch.glob("rlcourse-*")]  # no other run began
 
         cell = cell_with(page, "rl.sweep")
         cell.locator(".jp-InputPrompt").click()
         page.evaluate(f"void {APP}.commands.execute('notebook:run-cell')")
         expect(cell).to_contain_text("[1/2] a, seed 0")
-        wait_for(lambda: [*scratch.glob("rlcourse-*/b/*/metrics.csv")])
+        wait_for(lambda: [*Path().glob("runs/sweep-*/b/*/metrics.csv")])
         page.locator(STOP).dblclick(delay=60)
         expect(cell).to_contain_text("Stopped, with 1 of 2 runs finished")
         expect(cell).not_to_contain_text("Traceback")
-        assert rl.load(next(Path("runs").glob("stopped-sweep-*/b/*"))).step > 0
+        assert rl.load(next(Path("runs").glob("sweep-*/b/*"))).step > 0
 
         page.evaluate(f"{NOTEBOOK}.sessionContext.restartKernel()")
         run_again(page, cell_with(page, "import rlcourse"))
         run_again(page, cell)
         expect(cell).to_contain_text("1 of 2 runs have finished already")
-        expect(cell).to_contain_text("seed 0, 9,000 steps")
-        assert not [*Path("runs").glob("stopped-sweep-*")]
+        expect(cell).to_contain_text("), 9,000 steps on CartPole")
+        assert [path.name for path in Path("runs").glob("sweep-*/b/*")] == ["seed-0"]
 
 
 def test_the_q_value_lookup_and_repetition_widgets_move():

@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -145,6 +146,12 @@ def test_without_a_sandbox_only_a_disposable_machine_grades(master, bwrap):
     assert "ada,ada,2," in Path("marks/grades.csv").read_text()
     Path("in/bo.ipynb").write_bytes(Path("in/ada.ipynb").read_bytes())
     with pytest.raises(rl.UsageError, match="cannot be isolated"):  # the flag is not remembered
+        cli.app(ARGUMENTS, standalone_mode=False)
+
+
+def test_a_kernel_that_does_not_start_stops_grading_with_a_message(master, bwrap):
+    bwrap(f'case "$*" in *ipykernel_launcher*) exit 1;; esac; exec {shutil.which("bwrap")} "$@"')
+    with pytest.raises(rl.UsageError, match="no kernel starts"):
         cli.app(ARGUMENTS, standalone_mode=False)
 
 
