@@ -125,6 +125,11 @@ def grade_export(files, roster=None, master="a1_count.ipynb", out="out", **optio
     return grade(Path(master), Path("export.zip"), Path(out), workers=1, **options)
 
 
+def graded(master, **notebooks):
+    files = {f"{name}.ipynb": as_bytes(each) for name, each in notebooks.items()}
+    return {row["id"]: row for row in grade_export(files, master=master.path)}
+
+
 def totals(rows):
     """By name, of those that have an owner."""
     return {row["name"]: row["total"] for row in rows if "given to nobody" not in row["notes"]}

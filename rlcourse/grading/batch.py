@@ -53,12 +53,13 @@ def grade(
     if out.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"{out} lies among the submissions. Choose a folder outside {source}.")
     options = recall(folder, {"roster": roster_path, **given}, forget)
-    limits = Limits(options.seconds, options.memory, isolated=not (disposable and sandbox.fault()))
-    if not disposable:
+    limits, explained = Limits(options.seconds, options.memory), options.explained
+    if disposable:
+        limits = limits.isolated_if_possible()
+    else:
         sandbox.require(filter(None, [master_path, source, folder, options.roster]))
-    elif not limits.isolated:
+    if not limits.isolated:
         print(f"Grading without isolation, because {sandbox.fault()}.")
-    explained = options.explained
     roster = read_roster(options.roster, explained) if options.roster else []
     roster = with_groups(roster, options.groups, explained) if options.groups else roster
     extensions = dict[str, float]()

@@ -1,6 +1,5 @@
 """What is known of each submission once the class is seen whole: whose it is, and its total."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from rlcourse.grading import cells
 from rlcourse.grading.book import GradingFolder, Result, key_of
 from rlcourse.grading.lateness import LatePolicy
 from rlcourse.grading.matching import Match
-from rlcourse.grading.published import copied_functions, copies_model_answer
+from rlcourse.grading.published import copied_functions, copies_model_answer, words_of
 from rlcourse.grading.roster import Student
 
 FEWEST_WORDS = 5  # shorter answers, such as "I don't know", can be the same by chance
@@ -119,7 +118,7 @@ def _note_copies(entries: list[Entry], written: list[str]) -> None:
     sharing = defaultdict[tuple[str, str], list[Entry]](list)
     for entry in entries:
         for name in written:
-            words = re.findall(r"\w+", entry.result.answers.get(name, "").casefold())
+            words = words_of(entry.result.answers.get(name, ""))
             if len(words) >= FEWEST_WORDS or len("".join(words)) >= 10 * FEWEST_WORDS:
                 sharing[name, " ".join(words)].append(entry)
         if entry.result.seed:

@@ -27,6 +27,10 @@ class Limits(NamedTuple):
     gigabytes: float = 2  # of memory, and also of files
     isolated: bool = True
 
+    def isolated_if_possible(self) -> "Limits":
+        """The same limits, but without the sandbox if it does not work on this machine."""
+        return self._replace(isolated=not sandbox.fault())
+
 
 USUAL_LIMITS = Limits()
 

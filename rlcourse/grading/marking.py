@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nbformat import NotebookNode, v4
 
 from rlcourse.errors import UsageError
-from rlcourse.grading import cells, sandbox
+from rlcourse.grading import cells
 from rlcourse.grading.kernel import START_SECONDS, Halted, Kernel, Limits, Outcome
 
 IN_KERNEL = Path(__file__).with_name("in_kernel.py").read_text(encoding="utf-8")
@@ -129,7 +129,7 @@ def check(path: Path, limits: Limits) -> bool:
     if not any(map(cells.is_test, notebook)):
         raise UsageError(f"{path} has no test cells. Give the assignment that you were handed.")
     unrun = any(not cell.get("outputs") for cell in filter(cells.is_experiment, notebook))
-    marks = mark(notebook, limits._replace(isolated=not sandbox.fault()), threading.Event())
+    marks = mark(notebook, limits.isolated_if_possible(), threading.Event())
     for note in marks.troubles + marks.notes:
         if not note.startswith(tuple(f"{name} " for name in marks.failures)):  # said below
             print(f"! {note}")

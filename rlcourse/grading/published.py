@@ -53,8 +53,12 @@ def copied_functions(cells: Iterable[str]) -> list[str]:
     return [each.name for each in found] if max(lengths, default=0) >= FEWEST_STATEMENTS else []
 
 
+def words_of(text: str) -> list[str]:
+    """The words by which written answers are compared, without case or punctuation."""
+    return re.findall(r"\w+", text.casefold())
+
+
 def copies_model_answer(answer: str, model: str) -> bool:
     """Whether a written answer holds a long sentence of the model answer, word for word."""
-    words = " ".join(re.findall(r"\w+", answer.casefold()))
-    sentences = (re.findall(r"\w+", each) for each in re.split(r"\.\W", model.casefold()))
+    words, sentences = " ".join(words_of(answer)), map(words_of, re.split(r"\.\W", model))
     return any(len(each) >= FEWEST_WORDS and " ".join(each) in words for each in sentences)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from classwork import MASTERS, as_bytes, edited, grade_export, named, solved, tiny_master
+from classwork import MASTERS, as_bytes, edited, graded, named, solved, tiny_master
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 import rlcourse as rl
@@ -26,11 +26,6 @@ WILDCARDS = {
     "number": CHAMELEON.format(base="int", when="isinstance(other, (int, float, list, tuple))"),
     "nested": "from unittest.mock import ANY\nreturn ANY, ANY",
 }
-
-
-def graded(master, **notebooks):
-    files = {f"{name}.ipynb": as_bytes(each) for name, each in notebooks.items()}
-    return {row["id"]: row for row in grade_export(files, master=master.path)}
 
 
 def lost(master, row):

@@ -7,7 +7,16 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from classwork import as_bytes, counting_master, edited, grade_export, solved, totals, zipped
+from classwork import (
+    as_bytes,
+    counting_master,
+    edited,
+    grade_export,
+    graded,
+    solved,
+    totals,
+    zipped,
+)
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 from nbgrader.api import Gradebook
 from sqlalchemy import Engine, event
@@ -26,11 +35,6 @@ ESSAY = "Because each step then counts twice."
 @pytest.fixture
 def work(tmp_path):
     return counting_master(tmp_path)
-
-
-def graded(master, **notebooks):
-    files = {f"{name}.ipynb": as_bytes(each) for name, each in notebooks.items()}
-    return {row["id"]: row for row in grade_export(files, master=master.path)}
 
 
 def test_a_written_answer_in_another_cell_is_found_or_flagged(master):

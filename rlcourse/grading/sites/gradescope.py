@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from rlcourse.api import ASSETS
 from rlcourse.errors import UsageError
 from rlcourse.files import replacing, write_text
-from rlcourse.grading import cells, sandbox
+from rlcourse.grading import cells
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.kernel import Limits
 from rlcourse.grading.release import Master
@@ -49,7 +49,7 @@ def bundle(master_path: Path, out: Path, limits: Limits) -> None:
         raise UsageError(f"{out} exists, and was not overwritten. Remove it, or change --out.")
     if not any(map(cells.is_test, (master := Master(master_path)).cells)):
         raise UsageError(f"{master_path} has no test cell, so there is nothing to grade. Add one.")
-    prove(master, limits._replace(isolated=not sandbox.fault()))  # which is the teacher's own code
+    prove(master, limits.isolated_if_possible())  # which is the teacher's own code
     version = metadata.version("rlcourse")
     texts = {
         "setup.sh": SETUP.format(*sys.version_info),
@@ -82,7 +82,7 @@ def _requirements() -> Iterator[str]:
 def results(root: Path, limits: Limits) -> dict[str, Any]:
     """results.json. Until marks are published, a student sees only whether a file was read."""
     master = Master(next((root / "source" / "master").glob("*.ipynb")))
-    limits = limits._replace(isolated=not sandbox.fault())  # Gradescope's machine is disposable
+    limits = limits.isolated_if_possible()  # Gradescope's machine is disposable
     prove(master, limits)
     submission, stored = one_submission(root / "submission"), master.path.read_bytes()
     master.path.unlink()  # so that no notebook comes across it, even where there is no sandbox
