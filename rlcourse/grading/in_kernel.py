@@ -17,7 +17,7 @@ from IPython.core.compilerop import CachingCompiler
 from IPython.core.inputtransformer2 import TransformerManager
 
 INSTALLING = re.compile(
-    r"get_ipython\(\)\.(run_line_magic\(|system\(.*\b)'?(pip3?|conda|mamba|uv|apt|apt-get)\b.*"
+    r"^([ \t]*)get_ipython\(\)\.(?!run_cell_magic).*\b(pip3?|conda|mamba|uv|apt|apt-get)\b.*", re.M
 )
 # A function or a statement, found by its indentation because the cell cannot be parsed.
 FUNCTION = re.compile(r"^( *)def (\w+).*\n(?:(?:\1[ \t].*|\s*[#)].*|\s*?)\n)*", re.M)
@@ -37,7 +37,7 @@ class Forbidden(Exception):
 
 def _as_python(cell: str) -> str:
     """The cell with its magics and shell commands as calls, less those that install."""
-    return INSTALLING.sub("pass", TransformerManager().transform_cell(cell))
+    return INSTALLING.sub(r"\1pass", TransformerManager().transform_cell(cell))
 
 
 def run_cell(cell: str, names: dict[str, Any]) -> None:

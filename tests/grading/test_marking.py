@@ -106,6 +106,7 @@ def test_an_error_in_one_part_of_a_cell_costs_that_part_alone(name, cell, old, n
 
 def test_installing_is_skipped_however_it_is_written(master):
     commands = "%pip install --no-index \\\n    numpy", "!python -m pip install \\\n  a \\\n  b"
+    commands += "!!pip install a", "%run -m pip install a"
     notebooks = {f"s{number}": solved(master) for number in range(len(commands) + 1)}
     for notebook, command in zip(
         notebooks.values(), [*commands, "if 1:\n    !uv add a"], strict=True
