@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
-    NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
     ValidationError,
@@ -25,8 +24,11 @@ from rlcourse.errors import UsageError, nearest
 from rlcourse.settings import Settings, standard_key
 
 # Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
-NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "plain_update", "image_layout"}
-NEWER_KEYS |= {"reward_pause", "trial_every", "trial_streak", "trial_penalty", "trial_from_return"}
+NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "image_layout"}
+
+# Settings that stored runs and printed presets may hold, with the value at which each did nothing.
+RETIRED: dict[str, Any] = {"overlap": False, "plain_update": False, "trial_from_return": "off"}
+RETIRED |= {"reward_pause": 0, "trial_every": 0, "trial_streak": 0, "trial_penalty": 0}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {
@@ -35,6 +37,7 @@ OTHER_NAMES = {
     "discount": "gamma",
     "buffer_size": "replay_size",
     "total_timesteps": "steps",
+    "n_envs": "num_envs",
     "train_freq": "update_every",
     "target_update_interval": "target_every",
     "net_arch": "hidden",
@@ -50,23 +53,15 @@ class LoopConfig(Settings):
     """The budget in environment steps; 0 if it is in episodes."""
     episodes: NonNegativeInt = 0
     """The budget in whole games; 0 if it is in steps."""
+    num_envs: Annotated[int, Field(ge=1, le=1_024)] = 1
+    """Environments that take turns, and share each forward pass. Every count of steps, such as
+    update_every, is of all their steps together. Evaluation plays as many games at once."""
+    emulator_processes: NonNegativeInt = 1
+    """Atari, with num_envs above 1: other processes that emulate while this one learns. With 0,
+    this one does both. The results are the same."""
     solved_return: float | Literal["off"] = "off"
     """Stop early once a training game, and then every game of an evaluation, reaches this return.
     A new budget or environment turns it off, unless it is given again with them."""
-    trial_every: NonNegativeInt = 0
-    """Steps between trials; 0 for none. A trial plays eval_episodes evaluation games, and stops the
-    run if all reach solved_return, however its training games went. A failed one leaves no row."""
-    trial_streak: NonNegativeInt = 0
-    """Also hold a trial at each positive training reward, once this many have come in a row; 0 for
-    none. A negative reward ends the streak, and 0 does not. It suits games with rare rewards."""
-    trial_from_return: float | Literal["off"] = "off"
-    """Hold no trial until some training game has reached this return."""
-    trial_penalty: NonNegativeFloat = 0.0
-    """How much negative reward a solved game can hold, as a positive number: 3 for +18 in Pong. A
-    trial then first plays three times eval_episodes games, each only until the observations between
-    two rewards repeat, and fails if one is bound to exceed it. It needs determinism; 0 is off."""
-    plain_update: bool = False
-    """Use nothing from rlcourse.speed, not even overlap, so that a debugger can follow Descent."""
     threads: Annotated[int, Field(ge=0, le=1_024)] = 1
     """CPU threads for torch; 0 leaves torch's choice. Results repeat only at one thread count."""
 
@@ -103,11 +98,12 @@ class LoopConfig(Settings):
     tensorboard: bool = False
     """Write scalars, and histograms of every parameter and gradient. Needs the extra."""
     video_every: NonNegativeInt = 0
-    """Record a video of one training episode in this many; 0 for none. Needs the video extra."""
+    """Record a video of one training episode in this many, of the first environment; 0 for none.
+    Needs the video extra."""
     eval_video: bool = False
     """Record a video of each evaluation. Needs the video extra."""
     render: bool = False
-    """Show training in a window."""
+    """Show the first environment of training in a window."""
     eval_render: bool = False
     """Show each evaluation in a window."""
 
@@ -166,8 +162,11 @@ class Config(Mapping[str, Any]):
             )
         groups = TaskConfig, LoopConfig, agent_keys or ALGORITHMS[algorithm].Config
         known = [key for group in groups for key in group.model_fields]
-        for key in values:
-            if key not in known:
+        for key in list(values):
+            if key in RETIRED and key not in known:
+                if values.pop(key) != RETIRED[key]:
+                    raise UsageError(f"The setting '{key}' is gone. Remove it: see CHANGELOG.md.")
+            elif key not in known:
                 hint = nearest(OTHER_NAMES.get(key, key), known)
                 raise UsageError(f"The algorithm '{algorithm}' has no setting '{key}'. {hint}")
         agent = _validate(groups[2], values)

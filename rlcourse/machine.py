@@ -118,6 +118,7 @@ def torch_settings(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     np.finfo(np.float32), np.finfo(np.float64)  # NumPy 2.1 warns if it first looks while we flush
+    np.empty(2**24, np.uint8)  # once it has freed a large block, glibc keeps each batch's memory
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are very slow
     try:
         with torch.random.fork_rng(devices=[]):

@@ -3,7 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -34,6 +34,7 @@ from rlcourse.storage.places import describe_if_large, is_temporary
 from rlcourse.storage.state import explaining_misfit, load_state
 from rlcourse.storage.table import Tables
 from rlcourse.training.arguments import merge_changes
+from rlcourse.training.environments import side_by_side
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
 from rlcourse.training.remarks import name_algorithm, shortfalls
@@ -154,10 +155,17 @@ class Run:
         episodes = whole_number("episodes", 10 if episodes is None else episodes, least=1)
         steps = 0 if steps is None else whole_number("steps", steps, least=1)
         seed = whole_number("seed", seed, least=0)
-        agent, task, settings = self._trial(env, config)
-        with stopping_at_once(UNCHANGED), closing(task), torch_settings(settings.loop.threads):
-            watching = screens(task, Path(video) if video else None, render)
-            return evaluation.evaluate(agent, task, settings, seed, episodes, steps, watching)
+        agent, build, settings = self._to_play(env, config)
+        with (
+            stopping_at_once(UNCHANGED),
+            torch_settings(settings.loop.threads),
+            ExitStack() as stack,
+        ):
+            first = stack.enter_context(build())
+            watching = screens(first, Path(video) if video else None, render)
+            count = 1 if steps or watching else min(settings.loop.num_envs, episodes)
+            tasks = side_by_side(first, build, count, stack)
+            return evaluation.evaluate(agent, tasks, settings, seed, episodes, steps, watching)
 
     def play(
         self,
@@ -170,13 +178,17 @@ class Run:
     ) -> Episode:
         """One evaluation game of at most `steps` steps, kept with its pictures for `plots`."""
         seed, steps = whole_number("seed", seed, least=0), whole_number("steps", steps, least=1)
-        agent, task, settings = self._trial(env, config)
-        with stopping_at_once(UNCHANGED), closing(task), torch_settings(settings.loop.threads):
+        agent, build, settings = self._to_play(env, config)
+        with (
+            stopping_at_once(UNCHANGED),
+            closing(build()) as task,
+            torch_settings(settings.loop.threads),
+        ):
             return evaluation.play(agent, task, settings, seed, steps, film)
 
     def make_env(self) -> gym.Env:
         """A new environment as `agent` sees it in evaluation, for a loop of your own."""
-        return self._trial(None, None)[1]
+        return self._to_play(None, None)[1]()
 
     def resume(
         self,
@@ -217,6 +229,10 @@ class Run:
         if progress and solved_return is None and config.loop.solved_return != bar:
             print(
                 f"With a new budget the run does not stop early. To let it: solved_return={bar:g}"
+            )
+        if retired := self._record.retired:
+            warn(
+                f"This run goes on without its {', '.join(retired)}, which rlcourse no longer has."
             )
         plan = Plan(self.preset, config, self._parts)
         for role, name in self._parts.names().items():
@@ -278,7 +294,7 @@ class Run:
             try:
                 training = session(plan, self._folder, extra=extra, button=button)
                 self.agent, self.interrupted = training.agent, training.interrupted
-                self._statistics = training.player.normalisers.state_dict()
+                self._statistics = training.statistics()
                 ended_by_callback = training.stopped and not training.interrupted
             except FinishedError:
                 raise
@@ -328,10 +344,10 @@ class Run:
             raise UsageError(f"In {self._folder.record}: {error}") from None
         return config
 
-    def _trial(
+    def _to_play(
         self, env: str | Callable[[], gym.Env] | None, changes: Mapping[str, Any] | None
-    ) -> tuple[Agent, gym.Env, Config]:
-        """The agent, with the environment and config that an evaluation asked for."""
+    ) -> tuple[Agent, Callable[[], gym.Env], Config]:
+        """Return the agent, a builder of the environment that was asked for, and the config."""
         agent, trained = self.agent, self._checked_config()
         own_env = None if isinstance(env, str) else env
         if own_env:  # a run that a function trained keeps the settings that it was given
@@ -345,20 +361,24 @@ class Run:
             config = config.with_standard_id()
         config.task.refuse_idle_keys(changes)
         allowed = {*type(config.task).model_fields, "eval_epsilon", "eval_episode_cap", "threads"}
-        allowed.add("solved_return")  # goes with the environment
+        allowed |= {"num_envs", "solved_return"}  # the latter goes with the environment
         if fixed := [key for key in config if config[key] != trained[key] and key not in allowed]:
             raise UsageError(
                 f"'{fixed[0]}' belongs to training. An evaluation can change the environment's "
-                "settings, eval_epsilon, eval_episode_cap and threads."
+                "settings, eval_epsilon, eval_episode_cap, num_envs and threads."
             )
         if config.agent != trained.agent:
             agent = copy.copy(agent)
             agent.config = config.agent
         own_env = None if names_id else own_env or self._parts.env
-        task = replace(self._parts, env=own_env).build_env(config, self._record)
-        self._record.check_fits(task)
-        Normalisers(task).freeze_at(self._statistics)
-        return agent, task, config
+
+        def build() -> gym.Env:
+            task = replace(self._parts, env=own_env).build_env(config, self._record)
+            self._record.check_fits(task)
+            Normalisers(task).freeze_at(self._statistics)
+            return task
+
+        return agent, build, config
 
 
 def _can_restart(callback: Callback) -> bool:

@@ -1,6 +1,7 @@
 """The algorithms. Subclass one and pass it as `train(agent=...)` to change it."""
 
 from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step
+from rlcourse.agents.batching import batched
 from rlcourse.agents.ddpg import DDPG
 from rlcourse.agents.dqn import DQN
 from rlcourse.agents.drqn import DRQN
@@ -40,4 +41,5 @@ __all__ = [
     "Step",
     "TempoRLDDPG",
     "TempoRLQ",
+    "batched",
 ]

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -13,6 +13,7 @@ from gymnasium import spaces
 from torch import nn
 
 from rlcourse import rules
+from rlcourse.agents.batching import Round
 from rlcourse.errors import UsageError, nearest
 from rlcourse.networks.modes import depends_on_mode
 from rlcourse.settings import Fraction, Settings
@@ -42,7 +43,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Clock:
-    """Steps taken and whole games finished since the run began."""
+    """Steps taken and whole games finished since the run began, in all environments together."""
 
     step: int = 0
     episode: int = 0
@@ -63,13 +64,16 @@ class Agent(ABC):
     holds_actions = False  # if so, videos mark which steps were decisions
     policy_attributes: tuple[str, ...] = ()  # what a saved agent holds: all that acting needs
     training_attributes: tuple[str, ...] = ()  # what else a checkpoint holds, to go on training
+    episode_attributes: tuple[str, ...] = ()  # what each environment needs a copy of
     rule_names: tuple[str, ...] = ()  # the functions of rlcourse.rules that a learner may replace
     network_names: tuple[str, ...] = ()  # the networks that act in eval mode: see `mode`
+    round: Round | None = None  # while it decides for several environments
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """In those four lists, a subclass names only what it adds."""
+        """In those five lists, a subclass names only what it adds."""
         super().__init_subclass__(**options)
-        for group in "policy_attributes", "training_attributes", "rule_names", "network_names":
+        attributes = "policy_attributes", "training_attributes", "episode_attributes"
+        for group in *attributes, "rule_names", "network_names":
             lists = (vars(kind).get(group, ()) for kind in reversed(cls.__mro__))
             names = (name for each in lists for name in ([each] if isinstance(each, str) else each))
             setattr(cls, group, tuple(dict.fromkeys(names)))
@@ -84,12 +88,12 @@ class Agent(ABC):
         rules: Mapping[str, Callable] | None = None,
         network: Callable | None = None,
         optimizer: Callable | None = None,
+        num_envs: int = 1,
     ) -> None:
         from rlcourse.agents import BUILT_IN  # which imports this module
 
         self.is_subclassed = type(self) not in BUILT_IN
-        self.is_watched = self.is_subclassed  # its name in an earlier release
-        self.config, self.rng, self.device = config, rng, device
+        self.config, self.rng, self.device, self.num_envs = config, rng, device, num_envs
         self.observation_space, self.action_space = observation_space, action_space
         self.own_network, self.own_optimizer = network, optimizer
         self.rules = self.default_rules()
@@ -120,11 +124,6 @@ class Agent(ABC):
             for network in others:
                 network.train(not training)
 
-    @property
-    def is_stock(self) -> bool:
-        """Whether it runs only the package's code."""
-        return not (self.is_subclassed or self.own_rules or self.own_network or self.own_optimizer)
-
     def default_rules(self) -> dict[str, Callable]:
         """The rules that this agent calls under its config, by name."""
         return {name: getattr(rules, name) for name in self.rule_names}
@@ -139,6 +138,23 @@ class Agent(ABC):
     ) -> Decision:
         """Choose an action. Changes nothing in the agent, so evaluation cannot disturb training."""
 
+    def act_together(
+        self,
+        observations: Sequence[Any],
+        carries: Sequence[Any],
+        rngs: Sequence[np.random.Generator],
+        explore: bool,
+    ) -> list[Decision]:
+        """Call `act` for each of several environments. A `batched` method runs once for all."""
+        ongoing, decisions = Round(observations, carries), []
+        self.round = ongoing if len(observations) > 1 else None
+        try:
+            for ongoing.turn, inputs in enumerate(zip(observations, carries, rngs, strict=True)):
+                decisions.append(self.act(*inputs, explore))
+        finally:
+            self.round = None
+        return decisions
+
     @abstractmethod
     def observe(self, step: Step) -> None:
         """Take in the outcome of one training step."""
@@ -149,13 +165,14 @@ class Agent(ABC):
 
     def policy_state(self) -> dict[str, Any]:
         """What acting needs: the small part of the state that people share."""
-        return {name: _state_of(getattr(self, name)) for name in self.policy_attributes}
+        return {name: state_of(getattr(self, name)) for name in self.policy_attributes}
 
     def load_policy_state(self, state: dict[str, Any]) -> None:
         for name in self.policy_attributes:
-            self._load_part(name, getattr(self, name), state[name])
+            self.load_part(name, getattr(self, name), state[name])
 
-    def _load_part(self, name: str, part: Any, stored: Any) -> None:
+    def load_part(self, name: str, part: Any, stored: Any) -> None:
+        """Put a stored state into the attribute `name`, whose present value is `part`."""
         if hasattr(part, "load_state_dict"):
             part.load_state_dict(stored)
         elif isinstance(part, np.ndarray | torch.Tensor):
@@ -166,7 +183,8 @@ class Agent(ABC):
 
     def training_parts(self) -> dict[str, Any]:
         """What else training needs, by name: things with a `state_dict`, arrays and numbers."""
-        return {name: getattr(self, name) for name in self.training_attributes}
+        names = *self.training_attributes, *self.episode_attributes
+        return {name: getattr(self, name) for name in names}
 
     def prepare_to_train(self) -> None:
         """Build the training parts now. An agent that is loaded only to play never needs them."""
@@ -174,14 +192,14 @@ class Agent(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""
-        parts = {name: _state_of(part) for name, part in self.training_parts().items()}
+        parts = {name: state_of(part) for name, part in self.training_parts().items()}
         return {**self.policy_state(), "rng": self.rng.bit_generator.state, **parts}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.load_policy_state(state)
         self.rng.bit_generator.state = state["rng"]
         for name, part in self.training_parts().items():
-            self._load_part(name, part, state[name])
+            self.load_part(name, part, state[name])
 
     def q_values(self, observation: Any) -> np.ndarray:
         """One value per action, for agents with discrete actions."""
@@ -204,7 +222,8 @@ class Agent(ABC):
         return {}
 
 
-def _state_of(part: Any) -> Any:
+def state_of(part: Any) -> Any:
+    """Return what a checkpoint holds of an agent's attribute."""
     return part.state_dict() if hasattr(part, "state_dict") else part
 
 

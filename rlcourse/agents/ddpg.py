@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from rlcourse.agents.base import Agent, Clock, Decision, Step
+from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.errors import UsageError
@@ -124,6 +125,7 @@ class DDPG(Agent):
                 for statistic, latest in zip(target.buffers(), online.buffers(), strict=True):
                     statistic.copy_(latest)
 
+    @batched
     def policy(self, observation: Any) -> np.ndarray:
         """μ(s), without noise. A batch of observations gives a row for each."""
         return predict(self.actor, observation, self.observation_space, self.device)
@@ -178,7 +180,8 @@ class DDPG(Agent):
     @cached_property
     def replay(self) -> Any:
         size, gamma = self.config.replay_size, self.config.gamma
-        return Replay(size, self.observation_space, self.action_space, gamma, device=self.device)
+        both = self.observation_space, self.action_space
+        return Replay(size, *both, gamma, device=self.device, lanes=self.num_envs)
 
     @cached_property
     def critic_descent(self) -> Descent:

@@ -1,4 +1,4 @@
-"""Gradient descent, as every agent with a network does it. `rlcourse.speed` has quicker ways."""
+"""Gradient descent, as every agent with a network does it."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -52,16 +52,11 @@ class Descent:
         network: nn.Module,
         config: DescentConfig,
         make_optimizer: Callable | None = None,
-        *_: bool,  # from here on, only so that older programs run; `own` is `make_optimizer`
-        own: Callable | None = None,
-        stock: bool = False,
-        overlap: bool = False,
-        watched: bool = False,
     ) -> None:
         self.network, self.config = network, config
         self.parameters = list(network.parameters())
         self.trained = [parameter for parameter in self.parameters if parameter.requires_grad]
-        self.make_optimizer = make_optimizer or own
+        self.make_optimizer = make_optimizer
         build = self.make_optimizer or partial(configured_optimizer, config=config)
         self.optimizer = build(self.parameters)
         if not isinstance(self.optimizer, torch.optim.Optimizer):

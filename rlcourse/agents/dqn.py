@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
+from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import EpsilonConfig, NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.errors import UsageError
@@ -35,8 +36,6 @@ class DQNConfig(EpsilonConfig, ReplayConfig, NetworkConfig):
 
     target_every: PositiveInt = 1_000
     """Steps between copies to the target network; 1 amounts to having none."""
-    overlap: bool = False
-    """On a CPU, compute each gradient on a second core while the agent acts, one update behind."""
     loss: Literal["huber", "squared"] = "huber"
     """ "huber" or "squared"."""
     reduction: Literal["mean", "sum"] = "mean"
@@ -71,10 +70,7 @@ class DQN(Agent):
     ) -> Decision:
         if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
             return Decision(int(rng.integers(self.actions)))
-        return Decision(self._greedy_action(observation))
-
-    def _greedy_action(self, observation: Any) -> int:
-        return int(self.q_values(observation).argmax())
+        return Decision(int(self.q_values(observation).argmax()))
 
     def observe(self, step: Step) -> None:
         self.replay.add(
@@ -122,6 +118,7 @@ class DQN(Agent):
             return self.rules["double_target"](reward, terminated, discount, next_q, next_q_online)
         return self.rules["dqn_target"](reward, terminated, discount, next_q)
 
+    @batched
     def q_values(self, observation: Any) -> np.ndarray:
         """One value per action. A batch of observations gives a row for each."""
         return predict(self.network, observation, self.observation_space, self.device)
@@ -166,6 +163,7 @@ class DQN(Agent):
             self.config.n_step,
             self.device,
             self.rules["n_step_return"],
+            self.num_envs,
         )
 
     @cached_property

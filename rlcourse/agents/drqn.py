@@ -13,9 +13,11 @@ from torch import Tensor
 
 from rlcourse import rules
 from rlcourse.agents.base import Decision, Step
+from rlcourse.agents.batching import batched
 from rlcourse.agents.dqn import DQN, DQNConfig
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
+from rlcourse.memory.devices import to_device
 from rlcourse.networks import RecurrentQNetwork, as_batch
 from rlcourse.settings import BatchSize, Widths
 
@@ -46,7 +48,7 @@ class DRQN(DQN):
     def act(
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
     ) -> Decision:
-        q, state = self.remember(observation, carry)  # also before a random action
+        q, state = self.advance(observation, carry)  # also before a random action
         random = rng.random() < (self.epsilon if explore else self.config.eval_epsilon)
         action = rng.integers(self.actions) if random else q.argmax()
         return Decision(int(action), carry=state, extras=carry)
@@ -95,6 +97,20 @@ class DRQN(DQN):
     def start_state(self, batch: Windows) -> Tensor | None:
         return batch.state if self.config.start_state == "stored" else None
 
+    @batched
+    @torch.inference_mode()
+    def advance(self, observation: Any, carry: Any) -> Any:
+        """Q-values after one observation, and the new carry. A batch gives a pair for each."""
+        batch, single = as_batch(observation, self.observation_space, self.device)
+        carries, before = [carry] if single else carry, None
+        if known := [each for each in carries if each is not None]:
+            blank = np.zeros_like(known[0])  # at the start of an episode
+            before = to_device(np.array([blank if c is None else c for c in carries]), self.device)
+        q, after = self.network(batch[:, None], before)
+        rows = torch.cat([q[:, 0], after.flatten(1)], dim=1).cpu().numpy()  # a GPU is read once
+        q_rows, states = rows[:, : self.actions], rows[:, self.actions :].reshape(after.shape)
+        return (q_rows[0], states[0]) if single else list(zip(q_rows, states, strict=True))
+
     @torch.inference_mode()
     def remember(self, observation: Any, carry: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Q-values after one observation, or each of a sequence, and the carry after the last."""
@@ -136,6 +152,7 @@ class DRQN(DQN):
             (2, self.config.lstm_size) if self.config.start_state == "stored" else (0,),
             self.device,
             self.rules["n_step_return"],
+            self.num_envs,
         )
 
     def memory_needed(self) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """What MFEC and NEC share: look up similar states to act, and write returns at an episode's end."""
 
 from abc import abstractmethod
-from collections import defaultdict
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
+from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import EpsilonConfig
 from rlcourse.errors import DivergedError, UsageError
 from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
@@ -89,8 +89,7 @@ class EpisodicAgent(Agent):
     def act(
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
     ) -> Decision:
-        key, id_ = self.key(observation), state_id(observation)
-        q, used = self.read(key, id_)
+        key, id_, q, used = self.consult(observation)
         return Decision(self.choose(q, rng, explore), extras=(key, id_, float(q.max()), used))
 
     def choose(self, q: np.ndarray, rng: np.random.Generator, explore: bool) -> int:
@@ -99,24 +98,36 @@ class EpisodicAgent(Agent):
         best = np.flatnonzero(q == q.max())
         return int(best[rng.integers(len(best))])  # a blank memory must try everything
 
-    def read(self, key: np.ndarray, id_: int) -> tuple[np.ndarray, list[Any]]:
-        """Each action's Q-value, and the slots that it came from."""
-        config, q, used, query = self.config, np.zeros(self.actions), list[Any](), key[None]
-        by_count = defaultdict(list)
+    @batched
+    def consult(self, observation: Any) -> Any:
+        """An observation's key, id, Q-values and the slots behind them. A batch gives a list."""
+        keys = self.key(observation)
+        ids = [state_id(each) for each in (observation if keys.ndim > 1 else [observation])]
+        rows = list(
+            zip(np.atleast_2d(keys), ids, *self.read(np.atleast_2d(keys), ids), strict=True)
+        )
+        return rows if keys.ndim > 1 else rows[0]
+
+    def read(self, keys: np.ndarray, ids: list[int]) -> tuple[np.ndarray, list[list[Any]]]:
+        """For each state, every action's Q-value and the slots that it came from."""
+        config, q = self.config, np.zeros((len(ids), self.actions))
+        used: list[list[Any]] = [[None] * self.actions for _ in ids]
         for action, dictionary in enumerate(self.memory):
-            if self.trusts_a_match and id_ in dictionary.slot_of:
-                used.append(dictionary.slot_of[id_])
-                q[action] = dictionary["values"][used[-1]]
-            else:
-                slots, distances = dictionary.nearest(query, config.k)
-                used.append(slots[0])
-                by_count[slots.size].append((action, distances[0], dictionary["values"][slots[0]]))
-        for count, rows in by_count.items():  # one group, once every action has k entries
-            if count:
-                actions, distances, values = map(np.array, zip(*rows, strict=True))
-                rule = self.rules["episodic_q"]
-                q[actions] = rule(distances, values, config.kernel, config.kernel_delta)
-                _check_finite(q, "A Q-value", "episodic_q")
+            values, unknown = dictionary["values"], []
+            for row, id_ in enumerate(ids):
+                if self.trusts_a_match and id_ in dictionary.slot_of:
+                    used[row][action] = dictionary.slot_of[id_]
+                    q[row, action] = values[used[row][action]]
+                else:
+                    unknown.append(row)
+            if unknown:
+                slots, distances = dictionary.nearest(keys[unknown], config.k)
+                for row, neighbours in zip(unknown, slots, strict=True):
+                    used[row][action] = neighbours
+                if slots.size:
+                    kernel = config.kernel, config.kernel_delta
+                    q[unknown, action] = self.rules["episodic_q"](distances, values[slots], *kernel)
+        _check_finite(q, "A Q-value", "episodic_q")
         return q, used
 
     def observe(self, step: Step) -> None:
@@ -156,7 +167,7 @@ class EpisodicAgent(Agent):
         observation = np.asarray(observation, self.observation_space.dtype)
         if (key := self.key(observation)).ndim > 1:
             return np.array([self.q_values(each) for each in observation])
-        return self.read(key, state_id(observation))[0]
+        return self.read(key[None], [state_id(observation)])[0][0]
 
     def lookup(
         self, observation: Any, action: int, k: int | None = None, kernel: str | None = None

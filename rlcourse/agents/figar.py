@@ -15,6 +15,7 @@ from torch.nn.functional import mse_loss
 
 from rlcourse import rules
 from rlcourse.agents.base import Clock, Decision, Step
+from rlcourse.agents.batching import batched
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.memory import Hold, Skip, SkipBatch, SkipReplay
 from rlcourse.networks import Actor, Critic, as_batch
@@ -83,6 +84,7 @@ class FiGAR(DDPG):
         action, logits = self.target_actor.with_logits(observations)
         return self.rules["figar_value"](logits, self.target_critic(observations, action))
 
+    @batched
     @torch.inference_mode()
     def repetition_chances(self, observation: Any) -> np.ndarray:
         """p(s): the probabilities of repeating the action for 1, 2, … J steps."""

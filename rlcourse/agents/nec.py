@@ -82,7 +82,7 @@ class NEC(EpisodicAgent):
 
     def update(self, clock: Clock) -> dict[str, float]:
         config, metrics = self.config, super().update(clock)
-        if config.update_is_due(clock.step) and self.replay.written:
+        if config.update_is_due(clock.step) and self.replay.filled:
             metrics |= self.learn(self.replay.sample(config.batch_size, self.rng), clock)
         return metrics
 
@@ -146,8 +146,8 @@ class NEC(EpisodicAgent):
 
     @cached_property
     def replay(self) -> Replay:
-        size = self.config.replay_size
-        return Replay(size, self.observation_space, self.action_space, gamma=1, device=self.device)
+        size, both = self.config.replay_size, (self.observation_space, self.action_space)
+        return Replay(size, *both, gamma=1, device=self.device, lanes=self.num_envs)
 
     @cached_property
     def descent(self) -> Descent:

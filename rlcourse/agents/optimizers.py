@@ -46,6 +46,6 @@ def configured_optimizer(parameters: list[nn.Parameter], config: Any) -> torch.o
 
 
 def laid_out_like(parameter: Tensor, tensor: Tensor) -> Tensor:
-    """Fused Adam takes a gradient or moment to be in the same order in memory as its parameter."""
+    """Fused Adam takes a moment to be in the same order in memory as its parameter."""
     same = tensor.stride() == parameter.stride()
     return tensor if same else torch.empty_like(parameter).copy_(tensor)

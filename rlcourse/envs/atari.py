@@ -31,7 +31,6 @@ class AtariProtocol(gym.Wrapper):
     def __init__(self, env: Any, config: TaskConfig) -> None:
         super().__init__(env)
         self.config = config
-        self.in_training = False
         self.ale: ALEInterface = env.ale
         env.reset(seed=0)
         self.power_on = self.ale.cloneState(include_rng=True)
@@ -70,9 +69,6 @@ class AtariProtocol(gym.Wrapper):
         self.ale.getScreenGrayscale(self.screens[1])
         if config.frame_skip == 1:
             self.screens[0] = self.screens[1]
-        if reward and self.in_training and config.reward_pause:
-            for _ in range(self.np_random.integers(config.reward_pause + 1)):
-                reward += self.ale.act(self.pressed)
         lives = self.ale.lives()
         info = {"lives": lives, "life_lost": lives < self.lives}
         self.lives = lives

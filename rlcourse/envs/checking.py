@@ -34,7 +34,7 @@ def check_env(env: Any) -> None:
     if not isinstance(env, gym.Env):
         kind, advice = type(env), "Make its class a subclass of gymnasium.Env."
         if isinstance(env, gym.vector.VectorEnv):
-            advice = "Training steps a single environment, so use gym.make and not gym.make_vec."
+            advice = "Use gym.make and not gym.make_vec. The setting num_envs makes several."
         elif any(base.__module__ == "gym.core" for base in kind.__mro__):
             advice = "It uses the old gym package. Write `import gymnasium as gym` instead."
         elif env is None or isinstance(env, type):

@@ -12,13 +12,12 @@ from rlcourse.settings import Fraction, Settings, standard_key
 
 ATARI_KEYS = frozenset(
     {"observation", "screen_size", "crop", "frame_skip", "sticky_actions", "noop_max", "fire_reset"}
-    | {"reward_pause"}
 )
 
 # An id's registration decides these, so naming an id resets them.
 REGISTERED_KEYS = frozenset({"env_options", "max_episode_steps", "frame_skip", "sticky_actions"})
 # These are chosen for one environment, so naming another resets them too.
-ENV_KEYS = REGISTERED_KEYS | {"flicker", "crop", "image_layout", "reward_pause"}
+ENV_KEYS = REGISTERED_KEYS | {"flicker", "crop", "image_layout"}
 
 
 def keys_reset_by(env: Any, before: Any) -> frozenset[str]:
@@ -42,7 +41,7 @@ class TaskConfig(Settings):
     env: str
     """The Gymnasium id of the environment. Naming one resets env_options, max_episode_steps,
     frame_skip and sticky_actions to what it is registered with. Naming another than the preset's
-    also resets flicker, crop, image_layout and reward_pause."""
+    also resets flicker, crop and image_layout."""
     env_options: Annotated[dict[str, JsonValue], BeforeValidator(_with_lists)] = Field(default={})
     """Keywords for the environment's constructor, such as a grid's slip or an Atari game's mode."""
     max_episode_steps: NonNegativeInt = 0
@@ -76,9 +75,6 @@ class TaskConfig(Settings):
     it is set, it is what the id is registered with: 0.25 for the ALE/…-v5 ids."""
     noop_max: Annotated[int, Field(ge=0, le=100_000)] = 30
     """Atari: a game starts with up to this many frames of doing nothing."""
-    reward_pause: Annotated[int, Field(ge=0, le=10_000)] = 0
-    """Atari, in training only: after a reward, up to this many frames pass unseen. A game then
-    practises every timing that the no-ops can give, and not just one."""
     fire_reset: bool = False
     """Atari: press FIRE at the start of a game."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -13,15 +12,3 @@ def zeroed_columns(rows: int, layout: Mapping[str, tuple]) -> dict[str, np.ndarr
 
 def row_bytes(layout: Mapping[str, tuple]) -> int:
     return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
-
-
-def ring_state(columns: Mapping[str, np.ndarray], written: int) -> dict[str, Any]:
-    """The filled part of a ring of rows."""
-    return {"written": written, **{name: column[:written] for name, column in columns.items()}}
-
-
-def load_ring(columns: Mapping[str, np.ndarray], state: Mapping[str, Any]) -> int:
-    """Returns how many rows had been written."""
-    for name, column in columns.items():
-        column[: state["written"]] = state[name]
-    return state["written"]

@@ -30,21 +30,20 @@ def to_device(array: np.ndarray, device: torch.device | str) -> Tensor:
 
 
 class Mirror:
-    """A ring of rows, copied to a device as it fills. Checkpoints read the original."""
+    """Rows that are copied to a device as they change. Checkpoints read the original."""
 
     def __init__(self, rows: np.ndarray, device: torch.device | str) -> None:
-        self.rows, self.device, self.copied = rows, device, 0
+        self.rows, self.device = rows, device
+        self.stale = np.zeros(len(rows), bool)  # whoever writes a row marks it here
         self.copy: Tensor | None = None
 
-    def read(self, slots: np.ndarray, written: int) -> Tensor:
-        """The rows at `slots`, now that `written` have been written in all."""
-        size = len(self.rows)
+    def read(self, slots: np.ndarray) -> Tensor:
+        """The rows at `slots`, on the device."""
         if self.copy is None:
             self.copy = to_device(self.rows[:1], self.device).new_zeros(self.rows.shape)
-        self.copied = max(self.copied, written - size)
-        while self.copied < written:
-            start = self.copied % size
-            end = min(start + min(written - self.copied, LARGEST_UPLOAD), size)
-            self.copy[start:end] = to_device(self.rows[start:end], self.device)
-            self.copied += end - start
+        stale = np.flatnonzero(self.stale)
+        for start in range(0, len(stale), LARGEST_UPLOAD):
+            part = stale[start : start + LARGEST_UPLOAD]
+            self.copy[to_device(part, self.device)] = to_device(self.rows[part], self.device)
+        self.stale[stale] = False
         return self.copy[to_device(slots, self.device)]

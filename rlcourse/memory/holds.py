@@ -8,7 +8,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlcourse.memory.columns import load_ring, ring_state, row_bytes, zeroed_columns
+from rlcourse.memory.columns import row_bytes, zeroed_columns
 from rlcourse.memory.devices import to_device
 
 
@@ -103,7 +103,10 @@ class SkipReplay:
         return SkipBatch(*(to_device(array, self.device) for array in arrays))
 
     def state_dict(self) -> dict[str, Any]:
-        return ring_state(self.columns, self.written)
+        rows = {name: column[: self.written] for name, column in self.columns.items()}
+        return {"written": self.written, **rows}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.written = load_ring(self.columns, state)
+        self.written = state["written"]
+        for name, column in self.columns.items():
+            column[: self.written] = state[name]

@@ -1,6 +1,6 @@
 """A replay buffer of whole episodes, sampled as windows of consecutive steps."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left, insort
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ from rlcourse import rules
 from rlcourse.errors import UsageError
 from rlcourse.memory.devices import to_device
 from rlcourse.memory.replay import Replay
+
+LANE_SPAN = 2**40  # more steps than any lane will be given
 
 
 class Windows(NamedTuple):
@@ -30,7 +32,11 @@ class Windows(NamedTuple):
 
 
 class SequenceReplay:
-    """Lies on a `Replay`'s ring, and forgets an episode whole when its first frame is lost."""
+    """Lies on a `Replay`'s ring, and forgets an episode whole when its first frame is lost.
+
+    A step's place is `LANE_SPAN` times its lane, plus its position in that lane. So the steps of
+    an episode have consecutive places.
+    """
 
     def __init__(
         self,
@@ -42,14 +48,15 @@ class SequenceReplay:
         state_shape: tuple[int, ...] = (0,),
         device: torch.device | str = "cpu",
         n_step_return: Callable = rules.n_step_return,
+        lanes: int = 1,
     ) -> None:
         self.ring = Replay(
-            size, observation_space, action_space, gamma, n_step, device, n_step_return
+            size, observation_space, action_space, gamma, n_step, device, n_step_return, lanes
         )
         self.ring.columns["states"] = np.zeros((self.ring.slots, *state_shape), np.float32)
-        # Each finished episode's start, counted in slots ever written, and its length.
+        # The place of each finished episode's first step, and its length, in order of place.
         self.episodes: list[tuple[int, int]] = []
-        self.unfinished = 0
+        self.unfinished = [0] * lanes
 
     def __len__(self) -> int:
         """The number of transitions in finished episodes."""
@@ -67,25 +74,27 @@ class SequenceReplay:
         state: Any = 0,
     ) -> None:
         """Store a transition, with the hidden state from before its observation."""
-        ring = self.ring
-        self.unfinished = 1 if first else self.unfinished + 1
-        if self.unfinished > ring.slots - ring.history:
-            raise UsageError(
-                f"An episode has outgrown replay_size = {ring.slots - ring.history:,}, and this "
-                "replay buffer keeps episodes whole. Raise replay_size, or set max_episode_steps."
-            )
+        ring, lane = self.ring, self.ring.lane
         slot = ring.add(observation, action, reward, next_observation, terminated, first)
         ring.columns["states"][slot] = state
+        length = 1 if first else self.unfinished[lane] + 1
+        if length > (room := ring.lane_size - ring.history):
+            raise UsageError(
+                f"An episode has outgrown the {room:,} steps that replay_size leaves for each "
+                "environment, and this replay buffer keeps episodes whole. Raise replay_size, or "
+                "set max_episode_steps."
+            )
+        end = LANE_SPAN * lane + ring.written[lane] - 1
         if terminated or truncated:
-            self.episodes.append((ring.written - 1 - self.unfinished, self.unfinished))
-            self.unfinished = 0
-        oldest_whole = ring.written - ring.slots + ring.history - 1
-        while self.episodes and self.episodes[0][0] < oldest_whole:
-            del self.episodes[0]
+            insort(self.episodes, (end - length, length))
+        self.unfinished[lane] = 0 if terminated or truncated else length
+        oldest = bisect_left(self.episodes, (LANE_SPAN * lane,))
+        oldest_whole = bisect_left(self.episodes, (end - room,))
+        del self.episodes[oldest:oldest_whole]
 
     def ready(self, count: int) -> bool:
         """Whether there are `count` episodes, or as many as will ever fit."""
-        full = self.ring.written > self.ring.slots
+        full = max(self.ring.written) > self.ring.lane_size
         return len(self.episodes) >= (1 if full else count)
 
     def draw(self, count: int, window: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -106,21 +115,23 @@ class SequenceReplay:
         """The windows at `starts`, padded with zeros to the longest."""
         ring, columns = self.ring, self.ring.columns
         t = np.arange(lengths.max() + 1)
-        observations = ring.read(starts[:, None] + t)
+        lanes, positions = np.divmod(starts[:, None] + t, LANE_SPAN)
+        slots = ring.slot_at(positions, lanes)
+        observations, first_slots = ring.read(slots), slots[:, 0]
         if (padding := t > lengths[:, None]).any():
             wide = padding.reshape(*padding.shape, *[1] * (observations.ndim - 2))
             observations.masked_fill_(to_device(wide, ring.device), 0)
-        slots, mask = (starts[:, None] + t[:-1]) % ring.slots, t[:-1] < lengths[:, None]
+        slots, mask = slots[:, :-1], t[:-1] < lengths[:, None]
         m = np.clip(lengths[:, None] - t[:-1], 0, ring.n_step)
-        rewards = columns["rewards"][(slots.reshape(-1, 1) + np.arange(ring.n_step)) % ring.slots]
+        rewards = columns["rewards"][ring.later(slots.reshape(-1, 1), np.arange(ring.n_step))]
         arrays = (
             columns["actions"][slots] * mask,
             ring.n_step_return(rewards, m.ravel(), ring.gamma).reshape(m.shape).astype(np.float32),
-            (columns["terminated"][(slots + m - 1) % ring.slots] & mask).astype(np.float32),
+            (columns["terminated"][ring.later(slots, m - 1)] & mask).astype(np.float32),
             (ring.gamma**m * mask).astype(np.float32),
             t[:-1] + m,
             mask.astype(np.float32),
-            columns["states"][starts % ring.slots],
+            columns["states"][first_slots],
         )
         return Windows(observations, *(to_device(array, ring.device) for array in arrays))
 
@@ -129,9 +140,10 @@ class SequenceReplay:
 
     def state_dict(self) -> dict[str, Any]:
         episodes = np.array(self.episodes, np.int64)
-        return {**self.ring.state_dict(), "episodes": episodes, "unfinished": self.unfinished}
+        unfinished = np.array(self.unfinished).squeeze().tolist()
+        return {**self.ring.state_dict(), "episodes": episodes, "unfinished": unfinished}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.ring.load_state_dict(state)
         self.episodes = [(start, length) for start, length in state["episodes"].tolist()]
-        self.unfinished = state["unfinished"]
+        self.unfinished = np.reshape(state["unfinished"], self.ring.lanes).tolist()

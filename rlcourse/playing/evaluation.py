@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from rlcourse.agents import Agent, Step
 from rlcourse.config import Config
 from rlcourse.envs.protocol import Protocol
-from rlcourse.playing.player import Player
+from rlcourse.playing.player import Player, decide
 from rlcourse.playing.screens import Video, Window
 from rlcourse.playing.seeds import derive_seed
 from rlcourse.rules import discounted_returns
@@ -69,33 +69,54 @@ class Evaluation:
         ).format(**row, protocol=self.protocol)
 
 
-def evaluation_player(agent: Agent, env: gym.Env, config: Config, seed: int) -> Player:
-    return Player(agent, env, config.task, derive_seed(seed, "evaluation"), explore=False)
+def evaluation_player(agent: Agent, env: gym.Env, config: Config, seed: int, index: int) -> Player:
+    seed, count = derive_seed(seed, "evaluation"), config.loop.num_envs
+    return Player(agent, env, config.task, seed, False, index, count)
 
 
-def game_steps(player: Player, config: Config) -> Iterator[Step]:
-    """Yield the steps of one game, until it is over or reaches `eval_episode_cap`.
+class Game:
+    """A player's next game, which lasts until it is over or reaches `eval_episode_cap`.
 
     A greedy agent that never launches Breakout's ball would take minutes to reach the time limit
     with the score that it has already. So an Atari game is also over once it only repeats itself.
     """
-    task, console = config.task, getattr(player.env.unwrapped, "ale", None)
-    can_stall = console and task.is_atari and not (config.agent.eval_epsilon or task.flicker)
-    seen: set[int] = set()
-    idle = 0
-    while not player.game_over and len(player.actions) < config.loop.eval_episode_cap:
-        step = player.step()
-        if console and can_stall:
-            screen = zlib.crc32(console.getScreen())  # uncropped, so that a game's clock counts
-            idle = 0 if step.reward or screen not in seen else idle + 1
-            seen.add(screen)
-            player.game_over |= idle >= STALL
-        yield step
+
+    def __init__(self, player: Player, config: Config) -> None:
+        player.start_game(player.next_game)
+        self.player, self.config = player, config
+        self.predicted = player.agent.value(player.observation)
+        self.rewards: list[float] = []
+        self.screens: set[int] = set()
+        self.alive, self.idle, task = True, 0, config.task
+        can_stall = task.is_atari and not (config.agent.eval_epsilon or task.flicker)
+        self.console = getattr(player.env.unwrapped, "ale", None) if can_stall else None
+
+    @property
+    def goes_on(self) -> bool:
+        return not self.player.game_over and len(self.rewards) < self.config.loop.eval_episode_cap
+
+    def step(self) -> None:
+        step = self.player.step()
+        self.rewards.append(step.reward * self.alive)
+        self.alive = self.alive and not step.terminated
+        if self.console:
+            screen = zlib.crc32(self.console.getScreen())  # uncropped, so that a clock counts
+            self.idle = 0 if step.reward or screen not in self.screens else self.idle + 1
+            self.screens.add(screen)
+            self.player.game_over |= self.idle >= STALL
+
+    def result(self) -> tuple[float, int, int, float, float]:
+        """Its entry in each array of an `Evaluation`."""
+        player, score, discounted = self.player, math.nan, math.nan
+        if player.game_over:
+            score = player.score
+            discounted = discounted_returns(self.rewards, self.config.agent.gamma)[0]
+        return score, player.decisions, len(self.rewards), self.predicted, discounted
 
 
 def evaluate(
     agent: Agent,
-    env: gym.Env,
+    envs: Sequence[gym.Env],
     config: Config,
     seed: int,
     episodes: int,
@@ -103,32 +124,34 @@ def evaluate(
     screens: Sequence[Video | Window] = (),
     give_up_below: float = -math.inf,
 ) -> Evaluation:
-    """Play `episodes` games; or the games that end within `steps` steps, and at least one."""
-    player = evaluation_player(agent, env, config, seed)
-    games: list[tuple] = []
+    """Play `episodes` games; or the games that end within `steps` steps, and at least one.
+
+    Games are played in all of `envs` at once, unless they are watched or their steps are counted.
+    Each is played to its end, since the first to end would be the short ones.
+    """
+    envs, count = envs[:1] if steps or screens else envs, config.loop.num_envs
+    players = [evaluation_player(agent, envs[i % len(envs)], config, seed, i) for i in range(count)]
+    results: list[tuple] = []
     taken = 0
     with ExitStack() as stack:
         watchers = [stack.enter_context(closing(screen)) for screen in screens]
-        while taken < steps if steps else len(games) < episodes:
-            player.start_game(player.game + 1)
-            predicted, rewards, alive = agent.value(player.observation), [], True
-            for step in game_steps(player, config):
-                rewards.append(step.reward * alive)
-                alive = alive and not step.terminated
-                for watch in watchers:
-                    watch(player)
-                taken += 1
-                if taken == steps and games and not player.game_over:
+        while taken < steps if steps else len(results) < episodes:
+            at_once = 1 if steps else min(len(envs), episodes - len(results))
+            games = [Game(players[(len(results) + i) % count], config) for i in range(at_once)]
+            while running := [game for game in games if game.goes_on]:
+                if steps and taken >= steps and results:
                     break
+                decide([game.player for game in running])
+                for game in running:
+                    game.step()
+                    for watch in watchers:
+                        watch(game.player)
+                taken += 1
             else:
-                score, discounted = math.nan, math.nan
-                if player.game_over:
-                    score = player.score
-                    discounted = discounted_returns(rewards, config.agent.gamma)[0]
-                games.append((score, player.decisions, len(rewards), predicted, discounted))
-            if player.score < give_up_below:
+                results += [game.result() for game in games]
+            if any(game.player.score < give_up_below for game in games):
                 break
-    returns, decisions, lengths, expected, got = map(np.array, zip(*games, strict=True))
+    returns, decisions, lengths, expected, got = map(np.array, zip(*results, strict=True))
     return Evaluation(returns, decisions, lengths, expected, got, Protocol.of(config))
 
 
@@ -192,7 +215,7 @@ def _show_the_coming_torque(env: gym.Env, state: Any, frames: list[Any]) -> None
 
 def play(agent: Agent, env: gym.Env, config: Config, seed: int, steps: int, film: bool) -> Episode:
     """The first game of `evaluate` with this seed, kept for looking at."""
-    player = evaluation_player(agent, env, config, seed)
+    player = evaluation_player(agent, env, config, seed, 0)
     player.start_game(0)
     film = film and env.render_mode == "rgb_array"
     taken: list[Step] = []

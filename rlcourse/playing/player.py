@@ -1,6 +1,7 @@
-"""An agent playing in an environment. Training and evaluation each have a player of their own."""
+"""An agent playing in an environment. Each environment has a player of its own."""
 
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -8,34 +9,66 @@ import numpy as np
 
 from rlcourse.agents import Agent, Decision, Step
 from rlcourse.envs import TaskConfig
+from rlcourse.envs.emulators import RemoteGame
 from rlcourse.envs.normalisers import RAW_SCORE, Normalisers
 from rlcourse.playing.seeds import derive_seed
 
 
+def decide(players: Sequence["Player"]) -> None:
+    """Give a decision to each player that needs one, with one forward pass for all of them."""
+    if not (waiting := [player for player in players if player.needs_decision]):
+        return
+    for player in waiting:
+        if player.game_over:
+            player.start_game(player.next_game)
+    observations = [player.observation for player in waiting]
+    carries, rngs = [p.decision.carry for p in waiting], [p.rng for p in waiting]
+    decisions = waiting[0].agent.act_together(observations, carries, rngs, waiting[0].explore)
+    for player, decision in zip(waiting, decisions, strict=True):
+        player.decision, player.held, player.decisions = decision, 0, player.decisions + 1
+        if isinstance(player.env, RemoteGame):
+            player.env.begin_step(decision.action)
+
+
 class Player:
-    """All that acting remembers: the game so far, the repetition in progress and the carry."""
+    """All that acting remembers: the game so far, the repetition in progress and the carry.
+
+    Of `count` players, the one at `index` plays the games index, index + count and so on. A game's
+    number decides its seed.
+    """
 
     def __init__(
-        self, agent: Agent, env: gym.Env, task: TaskConfig, seed: int, explore: bool
+        self,
+        agent: Agent,
+        env: gym.Env,
+        task: TaskConfig,
+        seed: int,
+        explore: bool,
+        index: int = 0,
+        count: int = 1,
     ) -> None:
         self.agent, self.env, self.task, self.seed, self.explore = agent, env, task, seed, explore
-        self.rng = np.random.default_rng(derive_seed(seed, "actions"))
+        self.rng = np.random.default_rng(derive_seed(seed, "actions", index))
         self.normalisers = Normalisers(env)
-        self.game, self.game_over = -1, True
+        self.count, self.game, self.game_over = count, index - count, True
         self.observation: Any = None
         self.actions: list[Any] = []
-        self.rewards: list[float] = []
         self.score, self.decisions = 0.0, 0
         self.decision, self.held = Decision(None, hold=0), 0
 
+    @property
+    def needs_decision(self) -> bool:
+        return self.game_over or self.held == self.decision.hold
+
+    @property
+    def next_game(self) -> int:
+        return self.game + self.count
+
     def step(self) -> Step:
-        if self.game_over:
-            self.start_game(self.game + 1)
+        """Take one step of the environment. Unless `decide` came first, it decides alone."""
+        if self.needs_decision:
+            decide([self])
         observation, first = self.observation, not self.actions
-        if self.held == self.decision.hold:
-            carry = self.decision.carry
-            self.decision, self.held = self.agent.act(observation, carry, self.rng, self.explore), 0
-            self.decisions += 1
         reward, terminated, truncated, info = self._apply(self.decision.action)
         self.last_held = self.held = self.held + 1
         if self.task.clip_rewards:
@@ -52,7 +85,7 @@ class Player:
         self.opening_statistics = self.normalisers.state_dict()
         self.observation, _ = self.env.reset(seed=derive_seed(self.seed, "game", number))
         self.game, self.game_over = number, False
-        self.actions, self.rewards, self.score, self.decisions = [], [], 0.0, 0
+        self.actions, self.score, self.decisions = [], 0.0, 0
         self._forget_decision()
 
     def _forget_decision(self, carry: Any = None) -> None:
@@ -62,7 +95,6 @@ class Player:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
         reward = float(reward)
         self.actions.append(action)
-        self.rewards.append(reward)
         self.score = info.get(RAW_SCORE, self.score + reward)
         self.game_over = bool(terminated or truncated)
         return reward, bool(terminated), bool(truncated), info

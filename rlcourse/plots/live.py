@@ -68,8 +68,6 @@ class LivePlot:
 class LiveCurve(LivePlot, Callback):
     """The plot of a run, which opens when the run starts."""
 
-    only_looks = ignores_agent = True
-
     def __init__(self, title: str, reference: Sequence[Run]) -> None:
         self.title, self.reference = title, [run.episodes for run in reference]
         self.protocol = sticky_actions(reference[0].task) if reference else ""

@@ -15,6 +15,7 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, Field, ValidationError
 
+from rlcourse.config import RETIRED
 from rlcourse.envs import TaskConfig
 from rlcourse.envs.forms import LARGEST_SPACE
 from rlcourse.errors import UsageError
@@ -74,6 +75,14 @@ class Record(BaseModel):
     init: dict[str, Any] | None = None  # the run whose weights this one started from
     code: dict[str, str] | None = None  # a sweep's fingerprints of the code that trained it
     command: str | None = None  # how a shipped run was made
+    retired: dict[str, Any] | None = None  # settings that were on in training, and are gone
+
+    def migrated(self) -> "Record":
+        """Return the record with the settings of today, whichever release wrote it."""
+        gone = {key: self.config[key] for key in RETIRED.keys() & self.config.keys()}
+        config = {"num_envs": 1} | {k: v for k, v in self.config.items() if k not in gone}
+        were_on = {key: value for key, value in sorted(gone.items()) if value != RETIRED[key]}
+        return self.model_copy(update={"config": config, "retired": were_on or self.retired})
 
     def check_sizes(self, task: TaskConfig) -> None:
         """Before the environment is built from `task`: it must give the recorded observations."""
@@ -161,7 +170,7 @@ class Folder:
         try:
             stored = json.loads(self.record.read_text(encoding="utf-8-sig"))
             if stored["format"] <= FORMAT:
-                return Record(**stored)
+                return Record(**stored).migrated()
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             fault = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
             raise UsageError(

@@ -18,6 +18,7 @@ from rlcourse.settings import whole_number
 from rlcourse.storage.folder import Folder
 from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
 from rlcourse.training.arguments import merge_changes
+from rlcourse.training.environments import emulator_processes
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.parts import PART_OF_AGENT, Plan
 from rlcourse.training.preprocessing import describe_run
@@ -173,7 +174,8 @@ def _prepare(label: str, arm: Mapping[str, Any]) -> Job:
         label=label,
         plan=checked._replace(code=code, chosen=frozenset()),  # so workers are quiet
         device="auto",
-        memory=PROCESS_BYTES + sum(agent.memory_needed().values()),
+        memory=PROCESS_BYTES * (1 + emulator_processes(config))
+        + sum(agent.memory_needed().values()),
         folder=Path(),
         gains_from_gpu=agent.gains_from_gpu(),
         description=describe_run(checked, env, agent),

@@ -23,6 +23,7 @@ from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state
 from rlcourse.sweeps import gpus
 from rlcourse.sweeps.jobs import Job
+from rlcourse.training.environments import emulator_processes
 from rlcourse.training.loop import Callback, Training
 from rlcourse.training.session import is_finished
 
@@ -53,8 +54,6 @@ def describe(error: BaseException) -> str:
 class _WhileWanted(Callback):
     """Stops and saves a run once its sweep was stopped or killed, on any system."""
 
-    only_looks = ignores_agent = True
-
     def __init__(self, flag: Path, parent: int) -> None:
         self.flag, self.parent, self.next_look = flag, parent, 0.0
 
@@ -83,7 +82,7 @@ def default_workers(jobs: list[Job]) -> int:
     import loky
 
     configs = (job.plan.config for job in jobs)
-    cores = max((each["threads"] or loky.cpu_count()) + each.get("overlap", 0) for each in configs)
+    cores = max((c.loop.threads or loky.cpu_count()) + emulator_processes(c) for c in configs)
     room = psutil.virtual_memory().available // max(job.memory for job in jobs)
     return max(1, min(loky.cpu_count() // cores, room, len(gpus.seats(jobs)) or room))
 

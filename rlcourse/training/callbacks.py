@@ -1,9 +1,8 @@
 """The callbacks that evaluate, record, save and stop a run."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from rlcourse.envs import true_values
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.errors import UsageError, warn
 from rlcourse.playing.evaluation import Evaluation, evaluate, heldout_states
-from rlcourse.playing.forecast import Forecast
 from rlcourse.playing.screens import Video, Window, screens
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state, save_state
@@ -28,19 +26,12 @@ def is_due(count: int, every: int) -> bool:
     return every > 0 and count % every == 0
 
 
-def ends_in_streak(rewards: list[float], length: int) -> bool:
-    """Whether this step's reward is positive, and the last `length` nonzero rewards all are."""
-    if not (length and rewards[-1] > 0):
-        return False
-    return sum(each > 0 for each in islice(filter(None, reversed(rewards)), length)) == length
-
-
 def save_agent(training: Training, path: Path, **facts: Any) -> None:
     state = training.agent.policy_state()
     training.metrics.settled()
     check_weights(state, training.clock.step)  # a last update can ruin them with a finite loss
-    if training.player.normalisers:
-        facts["statistics"] = training.player.normalisers.state_dict()
+    if statistics := training.statistics():
+        facts["statistics"] = statistics
     save_state(path, {"step": training.clock.step, "agent": state, **facts})
 
 
@@ -72,7 +63,6 @@ class StopWhen(Callback):
 
     def __init__(self, predicate: Callable[[gym.Env, int], bool]) -> None:
         self.predicate = predicate
-        self.only_looks = self.ignores_agent = type(self) is StopWhen
 
     def on_step(self, training: Training) -> None:
         if self.predicate(training.env, training.clock.step):
@@ -82,16 +72,14 @@ class StopWhen(Callback):
 class Evaluator(Callback):
     """Evaluates at exact multiples of the interval, from step 0, and at the end. Keeps the best."""
 
-    def __init__(self, config: Config, env: gym.Env, folder: Folder) -> None:
-        self.env, self.folder, self.settings = env, folder, config.loop
+    def __init__(self, config: Config, envs: Sequence[gym.Env], folder: Folder) -> None:
+        self.envs, self.env, self.folder, self.settings = envs, envs[0], folder, config.loop
         self._screens(0)  # refuses now what would fail at the first evaluation
-        self.normalisers, self.heldout = Normalisers(env), self._heldout_states()
+        self.heldout = self._heldout_states()
         known = config.loop.eval_value_error
-        self.truth = true_values(env, config.agent.gamma, config.task) if known else None
-        self.forecast = Forecast(env, config)
+        self.truth = true_values(self.env, config.agent.gamma, config.task) if known else None
 
     def on_start(self, training: Training) -> None:
-        self.holds_trials = self._can_hold_trials(training)
         self.best = None
         if self.settings.best_by == "evaluation":
             self.best = Best(training, self.folder.best, training.tables.evaluations, "return")
@@ -109,50 +97,19 @@ class Evaluator(Callback):
     def on_step(self, training: Training) -> None:
         if is_due(training.clock.step, self.settings.eval_every):
             self._evaluate_periodic(training)
-        bar = self.settings.solved_return
-        if bar == "off" or not self.holds_trials:
-            return
-        if self._trial_is_due(training) and self._might_pass(training, bar):
-            self._stop_if_solved(training, bar)
 
     def on_end(self, training: Training) -> None:
         if not training.interrupted:
             self._evaluate(training)
 
-    def close(self) -> None:
-        self.env.close()
-
-    def _can_hold_trials(self, training: Training) -> bool:
-        settings = self.settings
-        wanted = settings.solved_return != "off" and (settings.trial_every or settings.trial_streak)
-        if not (wanted and settings.eval_episodes):
-            return False
-        if shared := self.env.unwrapped is training.env.unwrapped:
-            warn(
-                "env returns the same object each time, so no trial is held: it would disturb the "
-                "training game. Have it build a new one: env=lambda: MyEnv()."
-            )
-        return not shared
-
-    def _trial_is_due(self, training: Training) -> bool:
-        settings, least = self.settings, self.settings.trial_from_return
-        periodic = is_due(training.clock.step, settings.trial_every)
-        if not (periodic or ends_in_streak(training.player.rewards, settings.trial_streak)):
-            return False
-        return least == "off" or any(training.tables.episodes["return"] >= least)
-
-    def _might_pass(self, training: Training, bar: float) -> bool:
-        with self._playing(training):
-            return not self.settings.trial_penalty or self.forecast.is_good(training.agent, bar)
-
     def _stop_if_solved(self, training: Training, bar: float) -> None:
-        """A trial that fails is cut short and leaves no row, so it costs little."""
+        """An evaluation that falls short of the bar ends early and leaves no row."""
         if training.stopped:
             return
-        trial = self._play(training, give_up_below=bar)
-        if trial.returns.min() >= bar:
+        result = self._play(training, give_up_below=bar)
+        if result.returns.min() >= bar:
             watched = self.settings.eval_video or self.settings.eval_render
-            self._evaluate(training, None if watched else trial)  # the same games again
+            self._evaluate(training, None if watched else result)  # the same games again
             training.stop()
 
     def _evaluate_periodic(self, training: Training) -> None:
@@ -167,20 +124,16 @@ class Evaluator(Callback):
         video = self.folder.videos / f"evaluation-{step}.mp4" if self.settings.eval_video else None
         return screens(self.env, video, self.settings.eval_render)
 
-    @contextmanager
-    def _playing(self, training: Training) -> Iterator[None]:
-        self.normalisers.freeze_at(training.player.normalisers.state_dict())
-        try:
-            yield
-        except KeyboardInterrupt:  # a second Stop: save first, so that no training is lost
-            Checkpoints(self.folder).save(training)
-            raise
-
     def _play(self, training: Training, **options: Any) -> Evaluation:
         settings = self.settings
         options |= {"episodes": settings.eval_episodes, "steps": settings.eval_steps}
-        with self._playing(training):
-            return evaluate(training.agent, self.env, training.config, settings.seed, **options)
+        for env in self.envs:
+            Normalisers(env).freeze_at(training.statistics())
+        try:
+            return evaluate(training.agent, self.envs, training.config, settings.seed, **options)
+        except KeyboardInterrupt:  # a second Stop: save first, so that no training is lost
+            Checkpoints(self.folder).save(training)
+            raise
 
     def _evaluate(self, training: Training, result: Evaluation | None = None) -> None:
         agent, table, step = training.agent, training.tables.evaluations, training.clock.step
@@ -188,7 +141,8 @@ class Evaluator(Callback):
             return
         row = (result or self._play(training, screens=self._screens(step))).summary()
         if self.heldout:
-            states = self._heldout_states() if self.normalisers else self.heldout  # as scaled now
+            is_scaled = training.statistics()  # by a wrapper that has learned more since
+            states = self._heldout_states() if is_scaled else self.heldout
             row["heldout_q"] = float(np.mean([agent.value(state) for state in states]))
         if self.truth:
             errors = [agent.q_values(state) - q for state, q in zip(*self.truth, strict=True)]
@@ -199,7 +153,7 @@ class Evaluator(Callback):
 
 
 class Spectator(Callback):
-    """Shows training in a window, and records every `video_every`-th game."""
+    """Shows the first environment in a window, and records every `video_every`-th game of it."""
 
     def __init__(self, config: Config, env: gym.Env, folder: Folder) -> None:
         self.folder, self.every = folder, config.loop.video_every
@@ -207,14 +161,16 @@ class Spectator(Callback):
         self.video = Video(env, folder.videos / "unused.mp4") if self.every else None
 
     def on_step(self, training: Training) -> None:
+        if (player := training.player) is not training.players[0]:
+            return
         if self.window:
-            self.window(training.player)
-        if self.video and is_due(training.player.game, self.every):
+            self.window(player)
+        if self.video and is_due(game := player.game // player.count, self.every):
             if self.video.writer is None:  # named by step too: a resumed game has a second part
-                name = f"episode-{training.player.game + 1}-step-{training.clock.step}.mp4"
+                name = f"episode-{game + 1}-step-{training.clock.step}.mp4"
                 self.video.path = self.folder.videos / name
-            self.video(training.player)
-            if training.player.game_over:
+            self.video(player)
+            if player.game_over:
                 self.video.close()
 
     def close(self) -> None:

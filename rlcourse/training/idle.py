@@ -41,12 +41,8 @@ def _of_the_run(plan: Plan, env: gym.Env) -> Iterator[Case]:
     yield names_channels and axes < 4, ["image_layout"], "the observations have no channels"
     periodic = loop.eval_every or loop.eval_every_episodes
     yield not periodic, ["eval_starts"], "the run is evaluated only at its end (see eval_every)"
-    of_each_trial = "trial_from_return", "trial_penalty"
-    trials = "trial_every", "trial_streak", *of_each_trial
-    yield loop.solved_return == "off", trials, 'solved_return is "off"'
-    yield not loop.eval_episodes, trials, "eval_episodes is 0"
-    no_trials = not (loop.trial_every or loop.trial_streak)
-    yield no_trials, of_each_trial, "trial_every and trial_streak are 0"
+    is_remote = task.is_atari and loop.num_envs > 1
+    yield not is_remote, ["emulator_processes"], "the run does not have several Atari games"
 
 
 def _of_the_agent(plan: Plan, env: gym.Env) -> Iterator[Case]:

@@ -8,16 +8,22 @@ import gymnasium as gym
 
 from rlcourse.agents import Agent, Clock
 from rlcourse.config import Config
+from rlcourse.envs.normalisers import Statistics
 from rlcourse.machine import random_state, set_random_state
-from rlcourse.playing.player import Player
+from rlcourse.playing.player import Player, decide
 from rlcourse.storage.table import Tables
+from rlcourse.training.episodes import Episodes
 from rlcourse.training.metrics import Metrics
 
 
 def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:
-    agent, player, clock = training.agent, training.player, training.clock
+    agent, players, clock = training.agent, training.players, training.clock
     while not training.is_over():
-        step = player.step()  # agent.act(), then env.step()
+        turn = (clock.step + 1) % len(players)  # each environment has a player, and they take turns
+        player = training.switch_to(turn)
+        if player.needs_decision:
+            decide(players[turn:])  # agent.act() for each, with one forward pass for all
+        step = player.step()  # env.step()
         agent.observe(step)
         clock.step += 1
         clock.episode += player.game_over
@@ -31,15 +37,37 @@ def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:
 
 
 class Training:
-    """A run in progress, as callbacks see it."""
+    """A run in progress, as callbacks see it. `player` and `env` are those of the latest step.
 
-    def __init__(self, config: Config, agent: Agent, env: gym.Env, tables: Tables) -> None:
-        self.config, self.agent, self.env, self.tables = config, agent, env, tables
-        self.player = Player(agent, env, config.task, config.loop.seed, explore=True)
+    Step t is taken in environment t mod `num_envs`. So an update at a multiple of `num_envs` comes
+    right after the first step of a round, while other processes emulate the rest of it.
+    """
+
+    def __init__(
+        self, config: Config, agent: Agent, envs: Sequence[gym.Env], tables: Tables
+    ) -> None:
+        self.config, self.agent, self.tables = config, agent, tables
+        self.players = [
+            Player(agent, env, config.task, config.loop.seed, True, index, len(envs))
+            for index, env in enumerate(envs)
+        ]
+        self.episodes = Episodes(agent)
+        self.switch_to(0)
         self.clock = Clock()
         self.stopped = self.interrupted = False
         self.metrics = Metrics()
         self._started = time.perf_counter()
+
+    def switch_to(self, index: int) -> Player:
+        """Make it the turn of an environment, and return its player."""
+        self.episodes.switch_to(index)
+        self.player = self.players[index]
+        self.env = self.player.env
+        return self.player
+
+    def statistics(self) -> Statistics:
+        """What normalising wrappers have learned. Each environment has its own; these are kept."""
+        return self.players[0].normalisers.state_dict()
 
     @property
     def seconds(self) -> float:
@@ -79,34 +107,31 @@ class Training:
         return self.metrics.take_means()
 
     def state_dict(self) -> dict[str, Any]:
+        first, *others = (player.state_dict() for player in self.players)
         return {
             **self.stamp(),
             "agent": self.agent.state_dict(),
-            "player": self.player.state_dict(),
+            "player": first,
+            **({"other_players": others, "episodes": self.episodes.state_dict()} if others else {}),
             "metric_sums": self.metrics.settled(),
             **random_state(self.agent.device),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
-        """Returns whether the unfinished game could be rebuilt."""
+        """Returns whether every unfinished game could be rebuilt."""
         self.clock = Clock(state["step"], state["episode"])
         self.agent.load_state_dict(state["agent"])
+        self.episodes.load_state_dict(state.get("episodes", {}))
         self.metrics.sums = state["metric_sums"]
         set_random_state(state, self.agent.device)
-        rebuilt = self.player.load_state_dict(state["player"])
+        stored = zip(self.players, [state["player"], *state.get("other_players", [])], strict=True)
+        rebuilt = [player.load_state_dict(each) for player, each in stored]
         self._started = time.perf_counter() - state["seconds"]
-        return rebuilt
+        return all(rebuilt)
 
 
 class Callback:
     """Override any of these, and pass an instance in `train(callbacks=[...])`."""
-
-    only_looks = False
-    """Set this if the callback never changes the agent. Updates can then use a second core, or a
-    CUDA graph."""
-    ignores_agent = False
-    """Set this too if it never even reads the agent. `overlap` can then trace the networks, which
-    bypasses their hooks."""
 
     def on_start(self, training: Training) -> None:
         """Before the first step, also of a resumed run."""

@@ -118,6 +118,7 @@ class Parts:
                 self.rules,
                 network,
                 self.optimizer,
+                config.loop.num_envs,
             )
 
 

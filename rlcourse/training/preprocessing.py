@@ -21,7 +21,11 @@ def describe_run(plan: Plan, env: gym.Env, agent: Agent) -> str:
     of_rewards = [name for name in normalisers if name.startswith("NormalizeReward")]
     changes = {
         "Algorithm": [name_algorithm(plan.config, plan.parts.agent)],
-        "Environment": [str(Protocol.of(plan.config)), *_of_an_own_game(task, env)],
+        "Environment": [
+            str(Protocol.of(plan.config)),
+            *([f"{agent.num_envs} at once (num_envs)"] if agent.num_envs > 1 else []),
+            *_of_an_own_game(task, env),
+        ],
         "Observations": [
             *_of_the_screen(task),
             *(frozen.format(name) for name in normalisers if name not in of_rewards),
@@ -91,7 +95,5 @@ def _of_episodes(task: TaskConfig) -> Iterator[str]:
         yield f"start with up to {task.noop_max} no-ops (noop_max)"
     if task.is_atari and task.fire_reset:
         yield "start with FIRE (fire_reset)"
-    if task.is_atari and task.reward_pause:
-        yield f"pause for up to {task.reward_pause} frames after a training reward (reward_pause)"
     if task.is_atari and task.terminal_on_life_loss:
         yield "a lost life is learned as an end (terminal_on_life_loss)"

@@ -148,8 +148,6 @@ class TensorBoard(Callback):
 
 
 class ProgressBar(Callback):
-    only_looks = ignores_agent = True
-
     def __init__(self, title: str) -> None:
         self.title = title
         self.bar: Any = None

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import gymnasium as gym
 import torch
 
 from rlcourse.agents import BUILT_IN, Agent
@@ -20,13 +19,14 @@ from rlcourse.files import locked
 from rlcourse.machine import build_on_device, seeded, torch_settings
 from rlcourse.playing.seeds import derive_seed
 from rlcourse.sizes import check_memory
-from rlcourse.speed import accelerate
 from rlcourse.stopping import StopButton
 from rlcourse.storage.folder import Folder, Record, describe_spaces
 from rlcourse.storage.places import as_typed, is_temporary
 from rlcourse.storage.state import explaining_misfit, load_state, save_state, tensors_in
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
+from rlcourse.training.environments import evaluation_envs, training_envs
+from rlcourse.training.graphs import use_graphs
 from rlcourse.training.idle import warn_of_idle_settings
 from rlcourse.training.loop import Callback, Training, loop
 from rlcourse.training.parts import Plan
@@ -61,25 +61,25 @@ def run_session(
             )
     with ExitStack() as stack:
         stack.enter_context(torch_settings(config.loop.threads))
-        env = stack.enter_context(parts.build_env(config, resuming))
-        if config.task.is_atari:
-            env.set_wrapper_attr("in_training", True)
+        build_env = partial(parts.build_env, config, resuming)
+        env = stack.enter_context(build_env())
         stored = folder.checkpoint if resuming else None
         if resuming:
             resuming.check_fits(env)
+        envs = training_envs(env, build_env, config, stack)
         spaces = env.observation_space, env.action_space
         build = partial(parts.build_agent, config, *spaces, stored=stored)
         agent, remark = build_on_device(build, device)
         if source:
             source.start(agent, config)
-            Normalisers(env).load_state_dict(source.statistics or {})
+            for each in envs:
+                Normalisers(each).load_state_dict(source.statistics or {})
         check_memory(agent)
         agent.prepare_to_train()
         _check_state(agent)
-        if not config.loop.plain_update:
-            undisturbed = all(callback.only_looks for callback in extra)
-            unwatched = all(callback.ignores_agent for callback in extra)
-            stack.enter_context(accelerate(agent, undisturbed, unwatched))
+        # A learner's callback might replace what a graph has recorded.
+        if all(type(callback).__module__.startswith("rlcourse.") for callback in extra):
+            use_graphs(agent)
         record = resuming or Record(
             preset=plan.preset,
             config={},
@@ -93,7 +93,7 @@ def run_session(
         log, settings = Log(config, folder), config.loop
         callbacks: list[Callback] = []
         if settings.evaluates:
-            callbacks += [Evaluator(config, _second_env(plan, env, resuming), folder)]
+            callbacks += [Evaluator(config, evaluation_envs(env, build_env, config, stack), folder)]
         callbacks += [log, *([TensorBoard(folder)] if settings.tensorboard else [])]
         if settings.render or settings.video_every:
             callbacks += [Spectator(config, env, folder)]
@@ -114,7 +114,7 @@ def run_session(
             if folder.never_began():
                 folder.clear()
             folder.check_unused()
-        training = Training(config, agent, env, Tables.open(folder.path))
+        training = Training(config, agent, envs, Tables.open(folder.path))
         stack.enter_context(seeded(derive_seed(settings.seed, "torch"), agent.device))
         rebuilt = _restore(training, folder) if resuming else True
         folder.write_record(record.model_copy(update={"config": dict(config)}))
@@ -128,7 +128,7 @@ def run_session(
             log.logger.debug(line)  # which reaches the file alone
         if not rebuilt:
             log.logger.warning(
-                "The environment did not repeat the unfinished game from its seed and actions, "
+                "The environment did not repeat an unfinished game from its seed and actions, "
                 "so a new game starts. To resume exactly, draw its randomness from self.np_random."
             )
         try:
@@ -154,18 +154,6 @@ def run_session(
         for line in () if training.interrupted else shortfalls(config, *facts, agent.is_subclassed):
             (log.logger.info if record.code else log.logger.warning)(line)  # a sweep says it once
     return training
-
-
-def _second_env(plan: Plan, first: gym.Env, resuming: Record | None) -> gym.Env:
-    """For evaluation. It can be the same object only if that interrupts no game."""
-    env = plan.parts.build_env(plan.config, resuming)
-    if env.unwrapped is first.unwrapped and (plan.config.loop.eval_every or Normalisers(env)):
-        raise UsageError(
-            "env returns the same object each time, so evaluation would disturb training. Have it "
-            "build a new one: env=lambda: MyEnv()."
-        )
-    env.set_wrapper_attr("faults_reported", first.get_wrapper_attr("faults_reported"))
-    return env
 
 
 def _check_state(agent: Agent) -> None:

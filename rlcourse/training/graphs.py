@@ -10,18 +10,36 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rlcourse.agents import DRQN, NEC, Agent
 from rlcourse.agents.descent import Descent, DescentConfig, Losses
 
 WARM_UP = 3  # eager calls first, in which the optimiser and cuDNN set themselves up
 CHECKED = 3  # replays that must agree with the eager update, each on a batch of its own
 TOLERANCE = 0.05  # of the update's length: a GPU adds in no fixed order, and Adam magnifies that
+# Rules that run before or after the gradient step, and so are never recorded.
+OUTSIDE_THE_GRAPH = {"epsilon_schedule", "n_step_return", "skip_transitions", "soft_update"}
+OUTSIDE_THE_GRAPH |= {"transfer_weights"}
 
 
 def has_graphs(device: torch.device) -> bool:
     return device.type == "cuda"
 
 
-def suits(config: DescentConfig, device: torch.device) -> bool:
+def use_graphs(agent: Agent) -> None:
+    """Replace each `Descent` of the agent by one that replays a graph, where that is safe.
+
+    A learner's code might count calls or print, so it must really run. DRQN's batches vary in
+    shape, and NEC's update goes through the host's memory.
+    """
+    own_code = agent.own_network or agent.own_optimizer or agent.own_rules - OUTSIDE_THE_GRAPH
+    if own_code or agent.is_subclassed or isinstance(agent, DRQN | NEC):
+        return
+    for name, plain in vars(agent).items():
+        if type(plain) is Descent and _suits(plain.config, agent.device):
+            setattr(agent, name, GraphDescent(plain, agent.device))
+
+
+def _suits(config: DescentConfig, device: torch.device) -> bool:
     return config.cuda_graph and config.optimizer in ("adam", "rmsprop") and has_graphs(device)
 
 

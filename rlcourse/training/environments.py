@@ -1,0 +1,61 @@
+"""Builds the several environments of a run, for training and for evaluation."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import gymnasium as gym
+
+from rlcourse.config import Config
+from rlcourse.envs.emulators import Emulators, RemoteGame
+from rlcourse.envs.normalisers import Normalisers
+from rlcourse.errors import UsageError
+
+Build = Callable[[], gym.Env]
+
+
+def emulator_processes(config: Config) -> int:
+    """Count the processes that a run starts. Its first game stays here, for videos to show."""
+    settings = config.loop
+    return min(settings.emulator_processes, settings.num_envs - 1) if config.task.is_atari else 0
+
+
+def training_envs(first: gym.Env, build: Build, config: Config, stack: ExitStack) -> list[gym.Env]:
+    """Return `first` and the rest of `num_envs`, which `stack` will close."""
+    others, processes = range(config.loop.num_envs - 1), emulator_processes(config)
+    if not processes:
+        return side_by_side(first, build, config.loop.num_envs, stack)
+    shares = (len(others[start::processes]) for start in range(processes))
+    pool = [stack.enter_context(closing(Emulators(config.task, share))) for share in shares]
+    return [first, *(RemoteGame(pool[i % processes], i // processes, first) for i in others)]
+
+
+def side_by_side(first: gym.Env, build: Build, count: int, stack: ExitStack) -> list[gym.Env]:
+    """Return `count` environments of this process, of which `stack` will close all but `first`."""
+    envs = [first, *(another(first, build, stack) for _ in range(count - 1))]
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise UsageError(
+            "env returns the same object each time, but num_envs asks for several environments. "
+            "Have it build a new one, as in env=lambda: MyEnv(), or set num_envs to 1."
+        )
+    return envs
+
+
+def evaluation_envs(
+    first: gym.Env, build: Build, config: Config, stack: ExitStack
+) -> list[gym.Env]:
+    """Return environments to evaluate in. One can be `first` only if that interrupts no game."""
+    settings, env = config.loop, another(first, build, stack)
+    if env.unwrapped is first.unwrapped and (settings.eval_every or Normalisers(env)):
+        raise UsageError(
+            "env returns the same object each time, so evaluation would disturb training. Have it "
+            "build a new one: env=lambda: MyEnv()."
+        )
+    count = 1 if settings.eval_steps else min(settings.num_envs, settings.eval_episodes)
+    return side_by_side(env, build, count, stack)
+
+
+def another(first: gym.Env, build: Build, stack: ExitStack) -> gym.Env:
+    """Build an environment that does not repeat the warnings of `first`."""
+    env = stack.enter_context(build())
+    env.set_wrapper_attr("faults_reported", first.get_wrapper_attr("faults_reported"))
+    return env
