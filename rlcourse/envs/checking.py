@@ -59,6 +59,7 @@ class Checked(gym.Wrapper):
         super().__init__(env)
         self.has_limit, self.too_long_at = has_limit, 0
         self.declared, self.steps, self.faults_reported = env.observation_space, 0, set[str]()
+        self.early_steps = EARLY_STEPS
         self.observation_space, self.read = reader(self.declared)
         if self.observation_space.dtype != self.declared.dtype:
             self.rlcourse_change = f"cast from {self.declared.dtype} to float32"
@@ -109,7 +110,7 @@ class Checked(gym.Wrapper):
 
     def _observation(self, observation: Any) -> Any:
         copy = self.read(observation)
-        is_due = self.steps < EARLY_STEPS or self.steps % BOUNDS_EVERY == 0
+        is_due = self.steps < self.early_steps or self.steps % BOUNDS_EVERY == 0
         if is_due and (fault := _bounds_fault(self.declared, observation)):
             self._warn("bounds", fault)
         return copy

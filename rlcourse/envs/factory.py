@@ -20,8 +20,10 @@ from rlcourse.envs.forms import (
     standard_actions,
     standard_observations,
 )
+from rlcourse.envs.minatar import FreshJoystick
 from rlcourse.envs.names import resolve_id
 from rlcourse.envs.normalisers import keep_raw_score
+from rlcourse.envs.stacking import Stack
 from rlcourse.errors import UsageError
 
 
@@ -71,9 +73,9 @@ def _stacked(env: gym.Env, config: TaskConfig) -> gym.Env:
     count = getattr(config, setting)
     check_size(count * math.prod(shape), f"A stack of {count:,}", f"Lower {setting}.")
     if len(shape) > 1:
-        env = wrappers.FrameStackObservation(env, count)
+        env = Stack(env, count)
     elif count > 1:
-        env = wrappers.FlattenObservation(wrappers.FrameStackObservation(env, count))
+        env = wrappers.FlattenObservation(Stack(env, count))
     return noting(env, f"the last {count} stacked ({setting})") if count > 1 else env
 
 
@@ -112,7 +114,7 @@ def _make_by_id(config: TaskConfig) -> gym.Env:
             f"{spec.id} refuses env_options = {config.env_options}: {reason}. Correct or remove it."
         ) from None
     if spec.namespace != "ALE":
-        return env
+        return FreshJoystick(env) if spec.namespace == "MinAtar" else env
     from rlcourse.envs.atari import AtariProtocol
 
     return AtariProtocol(env.unwrapped, config)

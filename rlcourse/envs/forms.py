@@ -138,7 +138,7 @@ def standard_observations(
         return env
 
     def convert(image: np.ndarray) -> np.ndarray:
-        image = np.moveaxis(image, -1, -3) if layout == "channels_last" else image
+        image = image.swapaxes(-1, -2).swapaxes(-2, -3) if layout == "channels_last" else image
         return image.reshape(-1, *image.shape[-2:]) if image.ndim == 4 else image
 
     images = spaces.Box(convert(space.low), convert(space.high), dtype=space.dtype.type)

@@ -14,7 +14,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rlcourse.envs import catch
+from rlcourse.envs import catch, minatar
 from rlcourse.envs.diagnostic import DIAGNOSTIC
 from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
@@ -47,6 +47,8 @@ def resolve_id(name: str) -> str:
     if name in gym.registry and not name.startswith("ALE/") and not _is_old_atari(name):
         return name
     namespace, stem, version = _parts(name)
+    if _squash(namespace or "") == "minatar" and not _newest_ids(namespace):
+        minatar.register()
     if stem not in _newest_ids(namespace):
         import ale_py
 

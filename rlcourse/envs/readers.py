@@ -131,8 +131,8 @@ def _array(space: gym.Space, name: str, dtype: np.dtype) -> Read:
         return copy.reshape(shape)
 
     def read(value: Any) -> np.ndarray:
-        fits = type(value) is np.ndarray and value.dtype == dtype and value.shape == shape
-        copy = value.copy() if fits else converted(value)
+        fits = type(value) is np.ndarray and value.dtype in (dtype, bool) and value.shape == shape
+        copy = value.astype(dtype, order="C") if fits else converted(value)
         if floats and not np.isfinite(copy).all():
             raise TaskError("The environment's observation became nan or infinite")
         return copy

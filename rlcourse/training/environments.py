@@ -55,7 +55,8 @@ def evaluation_envs(
 
 
 def another(first: gym.Env, build: Build, stack: ExitStack) -> gym.Env:
-    """Build an environment that does not repeat the warnings of `first`."""
+    """Build an environment that does not repeat the warnings of `first`, nor its early checks."""
     env = stack.enter_context(build())
     env.set_wrapper_attr("faults_reported", first.get_wrapper_attr("faults_reported"))
+    env.set_wrapper_attr("early_steps", 1)
     return env
