@@ -17,8 +17,6 @@ TRAINING_TURN, CHECKS_TURN = 0.4, 4.0  # seconds; a longer pause would trip the 
 
 
 class TakingTurns(rl.Callback):
-    only_looks = ignores_agent = True
-
     def __init__(self, checks: psutil.Popen) -> None:
         self.checks, self.checks_seconds, self.next_turn = checks, 0.0, 0.0
 

@@ -12,10 +12,12 @@ SMALL = {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_st
 
 
 def quick(preset="dqn-cartpole", steps=60, config=None, **options):
-    """A few steps of a preset on the CPU, with learning under way and no evaluation."""
+    """A few steps of a preset on the CPU, in one environment, learning and not evaluated."""
     keys = Config.build(*presets.find(preset)[1])
-    small = {key: value for key, value in SMALL.items() if key in keys}
+    small = {key: value for key, value in SMALL.items() if key in keys and preset != "blank"}
     small |= {"random_steps": 20} if "tau" in keys else {}
+    if keys["num_envs"] > 1:
+        small |= {"num_envs": 1} | ({"update_every": 4} if "update_every" in keys else {})
     quiet = {"eval_episodes": 0, "eval_every_episodes": 0, "eval_every": 0, "eval_steps": 0}
     quiet["eval_value_error"] = False
     options = {"progress": False, "device": "cpu", "keep": "out" in options, **options}

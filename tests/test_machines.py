@@ -112,7 +112,7 @@ def test_a_sweep_fits_the_gpus_and_spreads(preset, device, free, seats, working,
     )
     monkeypatch.setattr(loky, "cpu_count", lambda: 16)
     monkeypatch.setattr(loky, "ProcessPoolExecutor", Pool)
-    arm = {"preset": preset, "config": {"overlap": False}}
+    arm = {"preset": preset, "config": {"num_envs": 1}}
     planned, sent = jobs.plan({"arm": arm}, range(16), device), []
     assert gpus.seats(planned) == seats
     workers = local.default_workers(planned)

@@ -24,8 +24,6 @@ def recall(dictionary: Any, key: np.ndarray, k: int) -> float:
 class IndexWatch(rl.Callback):
     """`step_ms` is processor time, with evaluations and checkpoints, but without this callback."""
 
-    only_looks = True
-
     def on_start(self, training: Training) -> None:
         self.since, self.steps = time.process_time(), 0
 

@@ -41,6 +41,7 @@ Y_LABELS = {
 }
 BAND = "A line is the median of the seeds, and its band runs from the lowest to the highest."
 EACH_SEED = "A thin line is one seed, and a thick line is the median of the seeds."
+END_APART = "The median stops where the first seed ends, and the others go on as thin lines."
 INTERVAL = "95% confidence interval (Student's t)"
 NO_INTERVAL = "One seed, or equal scores, give no interval."
 
@@ -61,7 +62,8 @@ def draw_seeds(
 ) -> list[str]:
     """Draw one seed as a line, or several as their median over a band that spans them all.
 
-    Returns the sentences that tell a reader what was drawn.
+    The median and the band cover only the stretch that every seed has. Where seeds end far apart,
+    each goes on as a thin line. Returns the sentences that tell a reader what was drawn.
     """
     lines, label = [], as_text(label)
     for table in tables:
@@ -72,20 +74,22 @@ def draw_seeds(
     if len(lines) == 1:
         ax.plot(*lines[0], color=colour, label=label)
         return []
-    grid = np.linspace(min(xs[0] for xs, _ in lines), max(xs[-1] for xs, _ in lines), 200)
-    if len(measured := np.unique(np.concatenate([xs for xs, _ in lines]))) < len(grid):
-        grid = measured  # between evaluations, a median of straight lines would invent peaks
+    start, ends = max(xs[0] for xs, _ in lines), [xs[-1] for xs, _ in lines]
+    grid = np.unique(np.concatenate([xs for xs, _ in lines]))
+    grid = grid[(start <= grid) & (grid <= min(ends))]
+    if len(grid) > 200:  # with fewer, a median of straight lines between them would invent peaks
+        grid = np.linspace(start, min(ends), 200)
     values = np.array([np.interp(grid, xs, ys) for xs, ys in lines])
-    if each_seed:
-        for line in lines:
-            ax.plot(*line, color=colour, linewidth=0.9, alpha=0.6)
-    else:
+    notes = [EACH_SEED if each_seed else BAND]
+    if end_apart := min(ends) < 0.9 * max(ends):
+        notes += [END_APART]
+    for xs, ys in lines if each_seed or end_apart or not len(grid) else ():
+        shown = np.append(xs[1:], np.inf) > (-np.inf if each_seed else min(ends))
+        ax.plot(xs[shown], ys[shown], color=colour, linewidth=0.9, alpha=0.6)
+    if not each_seed:
         ax.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.16, linewidth=0)
     label = f"{label} ({len(lines)} seeds)"
     ax.plot(grid, np.median(values, axis=0), color=colour, linewidth=2.2, label=label)
-    notes = [EACH_SEED if each_seed else BAND]
-    if min(xs[-1] for xs, _ in lines) < 0.9 * grid[-1]:
-        notes += ["Seeds that end early count at their last level."]
     return notes
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from helpers import Counter, checkpoint, quick, same
+from helpers import Counter, EveryStep, checkpoint, quick, same
 from pretend_cuda import Graph
 
 import rlcourse as rl
@@ -16,7 +16,7 @@ from rlcourse.errors import DivergedError
 from rlcourse.memory import Replay
 from rlcourse.memory.devices import Mirror
 from rlcourse.plots import recurrence
-from rlcourse.speed import accelerate, graphs
+from rlcourse.training import graphs
 from rlcourse.training.metrics import Metrics
 
 pytest_plugins = ["pretend_cuda"]
@@ -65,7 +65,7 @@ def on_device(run, device, **changes):
     both = agent.observation_space, agent.action_space
     twin = type(agent)(config, *both, np.random.default_rng(), torch.device(device))
     twin.prepare_to_train()
-    accelerate(twin)
+    graphs.use_graphs(twin)
     twin.load_state_dict(checkpoint(run)["agent"])
     return twin
 
@@ -195,6 +195,19 @@ def test_an_update_never_waits_for_the_gpu(preset, config, pretend_cuda):
     assert pretend_cuda.reads == 0
 
 
+@pytest.mark.parametrize("algorithm", ["dqn", "drqn", "ddpg"])
+@pytest.mark.parametrize("count", [3, 16])
+def test_a_step_of_all_the_environments_reads_the_gpu_once(algorithm, count, pretend_cuda):
+    preset, config, env = small_task(algorithm, OBSERVATIONS["images"])
+    config = config | {"num_envs": count, "update_every": count, "cuda_graph": False}
+    config |= {} if algorithm == "ddpg" else {"epsilon_start": 0, "epsilon_end": 0}
+    watch = EveryStep(lambda training: (pretend_cuda.reads, pretend_cuda.uploads))
+    agent = quick(preset, 20 * count, config, env=env, device="cuda", callbacks=[watch]).agent
+    reads, uploads = np.subtract(watch.seen[-1], watch.seen[-1 - 10 * count]) / 10
+    assert agent.updates >= 10 and reads == 1
+    assert uploads <= 14  # however many environments: a round's inputs, and one batch
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a real CUDA GPU")
 @pytest.mark.parametrize("optimizer", ["adam", "rmsprop"])
 @pytest.mark.parametrize(("preset", "config"), FIXED_SHAPES)
@@ -234,13 +247,21 @@ def test_a_learners_code_is_never_recorded_and_a_failed_recording_falls_back(
     torch.testing.assert_close(*(run.agent.network.state_dict() for run in (own, fallen_back)))
 
 
+def test_only_a_learners_callback_turns_the_graph_off(pretend_cuda):
+    quick(device="cuda", callbacks=[EveryStep(repr)])
+    assert not Graph.replays
+    quick(device="cuda", callbacks=[rl.StopWhen(lambda *_: False)], progress=True)
+    assert Graph.replays
+
+
 def test_a_mirrored_replay_gives_the_same_batches_through_wraps_and_a_load():
     images, rng = spaces.Box(0, 255, (2, 3, 3), np.uint8), np.random.default_rng(0)
-    plain, mirrored = (Replay(20, images, spaces.Discrete(2), 0.9, 2) for _ in range(2))
+    plain, mirrored = (Replay(20, images, spaces.Discrete(2), 0.9, 2, lanes=2) for _ in range(2))
     mirrored.mirror = Mirror(mirrored.columns["frames"], "cpu")
     for step in range(200):
         frames = rng.integers(256, size=(2, 2, 3, 3), dtype=np.uint8)
         for replay in (plain, mirrored):
+            replay.lane = step % 3 % 2
             replay.add(frames[0], 0, 1.0, frames[1], False, step % 7 == 0)
         if step == 30:
             early = copy.deepcopy(plain.state_dict())

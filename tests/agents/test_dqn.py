@@ -95,7 +95,6 @@ OTHER_VALUES = {
     "rmsprop_decay": 0.5,
     "rmsprop_momentum": 0.5,
     "freeze": 1,
-    "overlap": True,
 }
 NOT_LEARNING = {"eval_epsilon", "cuda_graph"}
 

@@ -1,7 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import EveryStep, checkpoint, quick, same
+from helpers import quick
 
 from rlcourse.agents import DQN
 from rlcourse.envs import TaskConfig, make
@@ -82,22 +82,3 @@ def test_the_agent_learns_clipped_lives_and_the_log_has_whole_games():
     assert {step.reward for step in steps} == {0, 1}
     assert run.episodes["length"].tolist() == [len(steps)]
     assert run.episodes["return"][0] >= 5 * sum(step.reward for step in steps)
-
-
-def test_the_pause_after_a_reward_mixes_the_timings_in_training_and_never_in_evaluation():
-    def timings(frames):
-        return len({frame % 4 for frame in frames})
-
-    watch = EveryStep(lambda training: training.env.unwrapped.ale.getEpisodeFrameNumber())
-    config = {"learning_starts": 10**6, "eval_episodes": 1, "epsilon_end": 1.0}
-    paused = quick("dqn-pong", 500, config, callbacks=[watch])
-    assert timings(watch.seen[:50]) == 1 < timings(watch.seen)
-    plain = quick("dqn-pong", 1, config | {"reward_pause": 0})
-    assert paused.evaluations.last()["length"] == plain.evaluations.last()["length"]
-    assert paused.evaluate(1).lengths == plain.evaluate(1).lengths
-
-
-def test_a_run_resumes_exactly_after_pauses():
-    config = {"learning_starts": 10**6}
-    resumed = quick("dqn-pong", 250, config).resume(300, progress=False)
-    assert same(checkpoint(resumed), checkpoint(quick("dqn-pong", 300, config)))

@@ -35,7 +35,7 @@ def test_a_named_game_has_its_registered_sticky_actions(preset, name, sticky):
 
 
 def test_a_preset_or_a_caller_can_ask_for_the_deterministic_game():
-    assert config_of("dqn-pong")["sticky_actions"] == 0
+    assert config_of("dqn-atari")["sticky_actions"] == 0
     assert (
         config_of("dqn-pong", env="Breakout", config={"sticky_actions": 0})["sticky_actions"] == 0
     )
@@ -71,7 +71,6 @@ def test_naming_a_runs_own_game_plays_it_with_sticky_actions_and_the_same_view()
         ("drqn-catch", "CartPole-v1", "flicker", 0.5, 0),
         ("drqn-catch", Counter, "flicker", 0.5, 0),
         ("dqn-mspacman", "Breakout", "crop", [6, 44], [0, 0]),
-        ("dqn-pong", "Breakout", "reward_pause", 3, 0),
     ],
 )
 def test_a_presets_settings_for_its_environment_stay_behind(preset, env, key, own, other):

@@ -18,8 +18,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX sign
 RLCOURSE = sys.executable, "-m", "rlcourse"
 EVERY_AGENT = [
     ("q-cliff", {"env_options": {"slip": 0.2}}),
-    ("dqn-pong", {"sticky_actions": 0.25}),
-    ("drqn-pong", {"max_episode_steps": 30, "batch_size": 2, "overlap": True}),
+    ("dqn-pong", {"num_envs": 2}),
+    ("drqn-pong", {"max_episode_steps": 30, "batch_size": 2}),
     ("mfec-mspacman", {"max_episode_steps": 30}),
     ("nec-mspacman", {"max_episode_steps": 30}),
     ("ddpg-pendulum", {}),

@@ -43,7 +43,7 @@ def test_a_game_in_which_nothing_seems_to_happen_is_played_to_its_end():
 def test_an_atari_game_that_only_repeats_itself_has_the_score_of_its_time_limit():
     config = {"fire_reset": False, "eval_epsilon": 0, "max_episode_steps": 800}
     run = quick("dqn-breakout", 1, config)
-    run.agent._greedy_action = lambda observation: 0  # which never serves
+    run.agent.q_values = lambda observation: np.zeros(4)  # which never serves
     result, whole = run.evaluate(1), run.play(film=False)
     assert result.lengths[0] < len(whole.steps) == 800
     assert result.returns[0] == whole.score
