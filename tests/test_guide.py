@@ -56,8 +56,9 @@ def test_the_thermostat_beats_random_play():
     [("MinAtar", (1, 4, 10, 10)), ("MiniGrid", (1, 3, 7, 7)), ("MuJoCo", (4,))],
 )
 def test_other_packages_environments_train_and_resume(section, shape):
-    run = follow(section, steps=450)["run"].resume(470, progress=False)
-    assert (run.agent.observation_space.shape, run.step) == (shape, 470)
+    steps = 5_100 if section == "MinAtar" else 450
+    run = follow(section, steps)["run"].resume(steps + 20, progress=False)
+    assert (run.agent.observation_space.shape, run.step) == (shape, steps + 20)
     assert run.agent.updates
     if section != "MuJoCo":
         episode = run.play(steps=3)

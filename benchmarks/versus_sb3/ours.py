@@ -11,7 +11,7 @@ from rlcourse import envs
 from rlcourse.machine import torch_settings
 from rlcourse.training.loop import Training
 
-from .works import EVALUATE_EVERY, Work, confirmed
+from .works import Work, confirmed
 
 QUIET = {"eval_episodes": 0, "eval_every": 0, "checkpoint_every": 0, "snapshot_every": 0}
 
@@ -29,6 +29,7 @@ class Stopwatch(rl.Callback):
 def _train(work: Work, steps: int, *callbacks: rl.Callback) -> rl.Run:
     config = {**QUIET, **work.ours, "learning_starts": work.warm_up // 2, "threads": 1}
     options: dict[str, Any] = {"device": "cpu", "progress": False, "callbacks": callbacks}
+    config["log_level"] = "error"
     return rl.train(work.preset, steps=steps, config=config, keep=False, **options)
 
 
@@ -58,13 +59,15 @@ def floor(work: Work) -> float:
     policy, passes = (
         (agent.network, dqn_passes) if hasattr(agent, "network") else (agent.actor, ddpg_passes)
     )
+    count = run.config["num_envs"]
     actions = [env.action_space.sample() for _ in range(work.steps)]
     env.reset(seed=0)
     with torch_settings(1):
         started = time.perf_counter()
         for step, action in enumerate(actions):
-            with torch.inference_mode():
-                policy(states[:1])
+            if step % count == 0:
+                with torch.inference_mode():
+                    policy(states[:count])
             if any(env.step(action)[2:4]):
                 env.reset()
             if step % agent.config.update_every == 0:
@@ -80,28 +83,10 @@ def fill_replay(transitions: int) -> None:
     )
 
 
-class StopAtBar(rl.Callback):
-    def __init__(self, env: Any) -> None:
-        self.env, self.testing, self.reached = env, 0.0, float("inf")
-
-    def on_step(self, training: Training) -> None:
-        if training.clock.step % EVALUATE_EVERY == 0:
-            started, seconds = time.perf_counter(), training.seconds - self.testing
-            if confirmed(lambda state: training.agent.q_values(state).argmax(), self.env):
-                self.reached = seconds
-                training.stop()
-            self.testing += time.perf_counter() - started
-
-
 def seconds_to_cartpole(seed: int) -> float:
-    bar = StopAtBar(envs.make(envs.TaskConfig(env="CartPole-v1")))
-    rl.train(
-        "dqn-cartpole",
-        seed=seed,
-        config=QUIET,
-        device="cpu",
-        progress=False,
-        keep=False,
-        callbacks=[bar],
+    """The time of the whole budget, if the final weights reach the bar."""
+    run = rl.train(
+        "dqn-cartpole", seed=seed, config=QUIET, device="cpu", progress=False, keep=False
     )
-    return bar.reached
+    passed = confirmed(lambda state: run.agent.q_values(state).argmax(), run.make_env())
+    return run.metrics["seconds"][-1] if passed else float("inf")

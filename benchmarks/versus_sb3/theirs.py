@@ -9,10 +9,15 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3 import DDPG, DQN
-from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
+from torch import nn
+
+from rlcourse import presets
+from rlcourse.config import Config
 
 from .works import EVALUATE_EVERY, Work, confirmed
 
@@ -41,6 +46,46 @@ def _pong(seed: int = 0) -> Any:
     return VecFrameStack(make_atari_env("PongNoFrameskip-v4", seed=seed), 4)
 
 
+class Trunk(BaseFeaturesExtractor):
+    """The layers of one of our presets, up to its last, as a user of SB3 would write them."""
+
+    def __init__(self, space: gym.Space, config: Config) -> None:
+        super().__init__(space, config["hidden"][-1])
+        self.layers, shape = nn.Sequential(), space.shape or ()
+        channels = shape[0]
+        for filters, kernel, stride in config["convolutions"] if len(shape) > 1 else ():
+            self.layers.extend([nn.Conv2d(channels, filters, kernel, stride), nn.ReLU()])
+            channels = filters
+        inputs = self.layers.append(nn.Flatten())(torch.zeros(1, *shape)).numel()
+        for width in config["hidden"]:
+            self.layers.extend([nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU()])
+            inputs = width
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.layers(observations)
+
+
+def _channels_first(env: gym.Env) -> gym.Env:
+    space = gym.spaces.Box(0, 1, np.roll(env.observation_space.shape or (), 1).tolist())
+    return gym.wrappers.TransformObservation(env, lambda image: image.transpose(2, 0, 1), space)
+
+
+def _of_many(work: Work, options: dict[str, Any]) -> DQN:
+    """Pong's emulators have processes of their own, which is SB3's quicker way for them."""
+    config, count = Config.build(*presets.find(work.preset)[1]), work.ours["num_envs"]
+    if config.task.is_atari:
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        how: Any = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+        screen = {"screen_size": config["screen_size"]}
+        games = make_atari_env("PongNoFrameskip-v4", count, wrapper_kwargs=screen, **how)
+        env: Any = VecFrameStack(games, config["history"])
+    else:
+        wrapper = _channels_first if "MinAtar" in config["env"] else None
+        env = make_vec_env(config["env"], count, wrapper_class=wrapper)
+    trunk = {"features_extractor_class": Trunk, "features_extractor_kwargs": {"config": config}}
+    return DQN("MlpPolicy", env, policy_kwargs={"net_arch": [], **trunk}, **options)
+
+
 def _learn(model: Any, steps: int, go_on: Callable[[int], bool], threads: int = 1) -> None:
     torch.set_num_threads(threads)
     model.learn(steps, callback=lambda *_: go_on(model.num_timesteps))
@@ -51,6 +96,8 @@ def steps_per_second(work: Work) -> float:
     if "pendulum" in work.preset:
         noise = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
         model: Any = DDPG("MlpPolicy", "Pendulum-v1", action_noise=noise, **options)
+    elif "num_envs" in work.ours:
+        model = _of_many(work, options)
     elif "pong" in work.preset:
         model = DQN("CnnPolicy", _pong(), **options)
     else:

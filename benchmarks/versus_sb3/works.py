@@ -21,7 +21,19 @@ _DQN |= {"lr": 1e-4, "replay_size": 10_000, "target_every": 1_000}
 _SB3_DQN = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05}
 _SB3_DQN |= {"learning_rate": 1e-4, "buffer_size": 10_000, "target_update_interval": 1_000}
 
+
+def _of_many(preset: str, envs: int, batch: int, every: int, warm_up: int, steps: int) -> Work:
+    """A preset's network and updates, with only what both libraries have built in."""
+    ours = {"num_envs": envs, "batch_size": batch, "update_every": every}
+    theirs = {"batch_size": batch, "train_freq": 1, "gradient_steps": envs // every}
+    plain = {"n_step": 1, "dueling": False, "center_pixels": False, "frame_differences": False}
+    return Work(warm_up, steps, preset, _DQN | plain | ours, _SB3_DQN | theirs)
+
+
 WORKS = {
+    "cartpole-16": _of_many("dqn-cartpole", 16, 256, 16, 1_600, 16_000),
+    "minatar-32": _of_many("dqn-minatar", 32, 128, 32, 1_600, 16_000),
+    "pong-16": _of_many("dqn-pong", 16, 64, 16, 800, 4_000),
     "cartpole": Work(
         200,
         2_000,

@@ -128,3 +128,15 @@ def test_a_game_that_a_function_builds_says_its_sticky_actions(capsys):
 
     quick(steps=1, env=game, progress=True)
     assert "an Atari game with sticky actions 0.5" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("game", ["Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"])
+def test_a_minatar_game_depends_on_its_seed_and_not_on_the_game_before(game):
+    def play(seed, action):
+        env.reset(seed=seed)
+        return [env.step(action)[0].tolist() for _ in range(3)]
+
+    env = envs.make(envs.TaskConfig(env=f"minatar/{game}"))
+    for seed in range(30):
+        first, _, again = play(seed, 2), play(99, 1), play(seed, 2)
+        assert first == again
