@@ -72,9 +72,6 @@ def build(name: str, seeds: list[int]) -> None:
                 c: table.columns[c] for c in (*STAMP, *experiment["evaluation_columns"])
             }
             table.write()
-        if games := experiment.get("further_games"):  # an evaluation that stops a run flatters it
-            further = run.evaluate(games)
-            print(f"Seed {seed}, further games on {further.protocol}: {further.returns.tolist()}")
         if seed == experiment.get("agent_seed"):
             target = ASSETS / "agents" / experiment.get("agent_name", name)
             ship(run, target, (*curves, "agent.safetensors"), command)
