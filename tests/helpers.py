@@ -14,7 +14,8 @@ SMALL = {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_st
 def quick(preset="dqn-cartpole", steps=60, config=None, **options):
     """A few steps of a preset on the CPU, in one environment, learning and not evaluated."""
     keys = Config.build(*presets.find(preset)[1])
-    small = {key: value for key, value in SMALL.items() if key in keys and preset != "blank"}
+    is_from_scratch = preset == "blank" and "agent" in options
+    small = {key: value for key, value in SMALL.items() if key in keys and not is_from_scratch}
     small |= {"random_steps": 20} if "tau" in keys else {}
     if keys["num_envs"] > 1:
         small |= {"num_envs": 1} | ({"update_every": 4} if "update_every" in keys else {})

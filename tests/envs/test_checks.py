@@ -314,7 +314,7 @@ def test_ids_that_were_registered_in_a_notebook_train_in_a_sweep(registered, mon
     gym.register("ByClass-v0", Long, max_episode_steps=5)
     gym.register("me/ByName-v0", "__main__:Long", max_episode_steps=10)
     ids = "ByClass-v0", "me/ByName-v0"
-    arms = {id_: {"preset": "dqn-cartpole", "env": id_, "steps": 20} for id_ in ids}
+    arms = {id_: {"preset": "dqn-cartpole-plain", "env": id_, "steps": 20} for id_ in ids}
     runs = rl.sweep(arms, [0], workers=1, device="cpu", progress=False)
     assert [len(run.episodes) for (run,) in runs.values()] == [4, 2]
 
