@@ -100,14 +100,14 @@ def test_every_shipped_curve_is_in_the_list_of_experiments():
     assert {path.name for path in (ASSETS / "curves").iterdir()} == EXPERIMENTS.keys()
 
 
-def test_the_shipped_pong_agent_wins():
-    assert rl.pretrained("dqn-pong").evaluate(episodes=3).returns.mean() >= 18
-
-
-def test_the_shipped_sticky_agent_wins_with_sticky_actions():
-    run = rl.pretrained("dqn-pong-sticky")
-    assert run.config["sticky_actions"] == 0.25
-    assert run.evaluate(episodes=2).returns.mean() >= 8  # it averages 17, with a deviation of 3
+@pytest.mark.parametrize(
+    ("name", "sticky", "least"),
+    [("dqn-pong", 0.25, 5), ("dqn-pong-sticky", 0.25, 8), ("dqn-atari", 0, 18)],
+)
+def test_a_shipped_pong_agent_wins_under_its_protocol(name, sticky, least):
+    result = rl.pretrained(name).evaluate(episodes=3)
+    assert result.protocol["sticky_actions"] == sticky
+    assert result.returns.mean() >= least
 
 
 def test_the_shipped_recurrent_and_episodic_agents_play_far_above_chance():

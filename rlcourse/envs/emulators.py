@@ -18,7 +18,8 @@ from rlcourse.envs.config import TaskConfig
 from rlcourse.envs.factory import make
 from rlcourse.errors import UsageError
 
-PIPE_BYTES = 2**20  # so that an emulator need not wait for its observations to be read
+PIPE_BYTES = 2**18  # so that an emulator seldom waits for its observations to be read
+MOST_GAMES = 64  # in one process: a round's requests must fit the small pipes of Windows
 
 
 class Emulators:
@@ -48,8 +49,8 @@ class Emulators:
                 self.replies |= pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
             raise UsageError(
-                "An emulator's process ended unexpectedly, perhaps for lack of memory. Resume the "
-                "run, or train with emulator_processes = 0."
+                "An emulator's process ended unexpectedly. It may have run out of memory, or not "
+                "know an id that you registered. Resume, or train with emulator_processes = 0."
             ) from None
         return self.replies.pop(index)
 

@@ -1,12 +1,13 @@
 """Builds the several environments of a run, for training and for evaluation."""
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 import gymnasium as gym
 
 from rlcourse.config import Config
-from rlcourse.envs.emulators import Emulators, RemoteGame
+from rlcourse.envs.emulators import MOST_GAMES, Emulators, RemoteGame
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.errors import UsageError
 
@@ -15,8 +16,10 @@ Build = Callable[[], gym.Env]
 
 def emulator_processes(config: Config) -> int:
     """Count the processes that a run starts. Its first game stays here, for videos to show."""
-    settings = config.loop
-    return min(settings.emulator_processes, settings.num_envs - 1) if config.task.is_atari else 0
+    asked, others = config.loop.emulator_processes, config.loop.num_envs - 1
+    if not (asked and config.task.is_atari):
+        return 0
+    return max(min(asked, others), math.ceil(others / MOST_GAMES))
 
 
 def training_envs(first: gym.Env, build: Build, config: Config, stack: ExitStack) -> list[gym.Env]:

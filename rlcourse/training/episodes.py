@@ -8,7 +8,7 @@ from rlcourse.agents.base import state_of
 from rlcourse.memory import Hold, Replay, SequenceReplay, Trajectory
 
 
-class Episodes:
+class EpisodeParts:
     """Lets `observe` and `update` be written as if there were one environment.
 
     Each environment has its own copy of the agent's `episode_attributes`, and of any `Hold` or
@@ -23,10 +23,10 @@ class Episodes:
             for part in parts.values()
             if isinstance(part, Replay | SequenceReplay)
         ]
+        names = [name for name, part in parts.items() if isinstance(part, Hold | Trajectory)]
         self.copies = {
-            name: [copy.deepcopy(part) for _ in range(agent.num_envs)]
-            for name, part in parts.items()
-            if name in agent.episode_attributes or isinstance(part, Hold | Trajectory)
+            name: [copy.deepcopy(getattr(agent, name)) for _ in range(agent.num_envs)]
+            for name in ([*names, *agent.episode_attributes] if parts else [])
         }
 
     def switch_to(self, index: int) -> None:

@@ -12,7 +12,7 @@ from rlcourse.envs.normalisers import Statistics
 from rlcourse.machine import random_state, set_random_state
 from rlcourse.playing.player import Player, decide
 from rlcourse.storage.table import Tables
-from rlcourse.training.episodes import Episodes
+from rlcourse.training.episodes import EpisodeParts
 from rlcourse.training.metrics import Metrics
 
 
@@ -51,7 +51,7 @@ class Training:
             Player(agent, env, config.task, config.loop.seed, True, index, len(envs))
             for index, env in enumerate(envs)
         ]
-        self.episodes = Episodes(agent)
+        self.episode_parts = EpisodeParts(agent)
         self.switch_to(0)
         self.clock = Clock()
         self.stopped = self.interrupted = False
@@ -60,7 +60,7 @@ class Training:
 
     def switch_to(self, index: int) -> Player:
         """Make it the turn of an environment, and return its player."""
-        self.episodes.switch_to(index)
+        self.episode_parts.switch_to(index)
         self.player = self.players[index]
         self.env = self.player.env
         return self.player
@@ -108,11 +108,12 @@ class Training:
 
     def state_dict(self) -> dict[str, Any]:
         first, *others = (player.state_dict() for player in self.players)
+        several = {"other_players": others, "episodes": self.episode_parts.state_dict()}
         return {
             **self.stamp(),
             "agent": self.agent.state_dict(),
             "player": first,
-            **({"other_players": others, "episodes": self.episodes.state_dict()} if others else {}),
+            **(several if others else {}),
             "metric_sums": self.metrics.settled(),
             **random_state(self.agent.device),
         }
@@ -121,7 +122,7 @@ class Training:
         """Returns whether every unfinished game could be rebuilt."""
         self.clock = Clock(state["step"], state["episode"])
         self.agent.load_state_dict(state["agent"])
-        self.episodes.load_state_dict(state.get("episodes", {}))
+        self.episode_parts.load_state_dict(state.get("episodes", {}))
         self.metrics.sums = state["metric_sums"]
         set_random_state(state, self.agent.device)
         stored = zip(self.players, [state["player"], *state.get("other_players", [])], strict=True)

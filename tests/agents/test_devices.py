@@ -199,7 +199,12 @@ def test_an_update_never_waits_for_the_gpu(preset, config, pretend_cuda):
 @pytest.mark.parametrize("count", [3, 16])
 def test_a_step_of_all_the_environments_reads_the_gpu_once(algorithm, count, pretend_cuda):
     preset, config, env = small_task(algorithm, OBSERVATIONS["images"])
-    config = config | {"num_envs": count, "update_every": count, "cuda_graph": False, "log_every": 0}
+    config = config | {
+        "num_envs": count,
+        "update_every": count,
+        "cuda_graph": False,
+        "log_every": 0,
+    }
     config |= {} if algorithm == "ddpg" else {"epsilon_start": 0, "epsilon_end": 0}
     watch = EveryStep(lambda training: (pretend_cuda.reads, pretend_cuda.uploads))
     agent = quick(preset, 20 * count, config, env=env, device="cuda", callbacks=[watch]).agent

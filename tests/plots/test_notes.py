@@ -33,7 +33,7 @@ def test_the_bar_of_three_seeds_is_their_interval_and_one_seed_has_none():
         (lambda: plots.curves(rl.reference("dqn-breakout")), "lowest to the highest"),
         (lambda: plots.curves(rl.reference("dqn-breakout"), panels=True), "lowest to the highest"),
         (lambda: plots.curves(rl.reference("dqn-breakout"), each_seed=True), "median"),
-        (lambda: plots.curves(rl.reference("dqn-pong")), "end early"),
+        (lambda: plots.curves(rl.reference("dqn-pong-one-core")), "where the first seed ends"),
         (lambda: plots.evaluations(rl.reference("nec-pong")[0]), "standard deviation"),
         (lambda: claims.contest("dueling"), "lowest to the highest"),
         (lambda: claims.contest("dueling", claims.load("dueling").shipped()), "lowest to highest"),
@@ -58,9 +58,19 @@ def test_atari_scores_state_their_protocol(draw):
     assert "sticky" not in ink(draw({"a": rl.reference("dqn-cartpole")}).figure)
 
 
+@pytest.mark.parametrize("each_seed", [False, True])
+def test_no_seed_is_drawn_past_its_run(each_seed):
+    runs = rl.reference("dqn-pong-one-core")
+    ends = sorted(run.episodes["step"][-1] for run in runs)
+    ax = plots.curves(runs, each_seed=each_seed).figure.axes[0]
+    *seeds, median = (line.get_xdata()[-1] for line in ax.lines)
+    assert (sorted(seeds), median) == (ends, ends[0])
+    assert all(band.get_paths()[0].vertices[:, 0].max() == ends[0] for band in ax.collections)
+
+
 def test_a_live_curve_states_the_protocol_of_the_run_and_of_its_band(monkeypatch):
     monkeypatch.setattr(live, "display", lambda *_, **__: SimpleNamespace(update=repr))
-    curve = live.LiveCurve("Pong", rl.reference("dqn-pong"))
+    curve = live.LiveCurve("Pong", rl.reference("dqn-pong-one-core"))
     quick("dqn-pong", 2, {"sticky_actions": 0.25}, callbacks=[curve])
     assert "Pong with sticky actions at 0.25" in ink(curve.figure)
     assert "preset without sticky actions: median and range" in ink(curve.figure)

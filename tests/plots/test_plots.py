@@ -323,6 +323,8 @@ def test_a_widget_for_one_environment_says_what_it_needs():
         plots.ring_road_values({"a": rl.reference("dqn-ringroad")})
     with pytest.raises(rl.UsageError, match="snapshot_every"):
         plots.ring_road_values({"a": quick("dqn-ringroad", 1)})
+    with pytest.raises(rl.UsageError, match="one car"):
+        plots.ring_road_values({"a": with_snapshots("dqn-ringroad", num_envs=2)})
     with pytest.raises(rl.UsageError, match="divides target_every"):
         plots.casino_values(with_snapshots("double-casino", target_every=7))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rlcourse.envs.diagnostic.ring_road import BENDS
+from rlcourse.errors import UsageError
 from rlcourse.playing.player import Player
 from rlcourse.plots.canvas import BLUE, GREEN, ORANGE, RED, Explorer, as_text, listed, new_figure
 from rlcourse.plots.history import agents_by_step, environment_of, step_slider
@@ -13,6 +14,8 @@ from rlcourse.run import Run
 
 def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
     """How each agent steers all round RingRoad, beside the stretch that it has just driven."""
+    if any(run.config["num_envs"] > 1 for run in runs.values()):
+        raise UsageError("This figure follows one car. Train its runs with num_envs = 1.")
     env, agents = environment_of(runs, "RingRoad"), agents_by_step(runs)
     road, places = env.unwrapped, np.linspace(0, BENDS, 400, endpoint=False)
     truth = 2 * (places.astype(int) % 2) - 1
