@@ -45,7 +45,7 @@ def test_train_resume_evaluate(command):
 
 @pytest.mark.parametrize(("options", "sticky"), [([], 0), (["--env", "ALE/Pong-v5"], 0.25)])
 def test_an_atari_score_states_its_protocol(command, options, sticky):
-    evaluate = "evaluate", "--pretrained", "dqn-pong", "--episodes", "1", *options
+    evaluate = "evaluate", "--pretrained", "dqn-atari", "--episodes", "1", *options
     assert f"sticky actions {sticky}," in command(*evaluate, "--set", "max_episode_steps=3")
     result = json.loads(command(*evaluate, "--set", "eval_episode_cap=3", "--json"))
     assert (result["protocol"]["sticky_actions"], result["returns"]) == (sticky, [None])

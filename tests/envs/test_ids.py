@@ -58,7 +58,7 @@ def test_naming_a_runs_own_game_plays_it_with_sticky_actions_and_the_same_view()
     def seen(**options):
         return run.play(steps=150, film=False, **options).observations
 
-    run = rl.pretrained("dqn-pong", device="cpu")
+    run = rl.pretrained("dqn-atari", device="cpu")
     named = seen(env="ALE/Pong-v5")
     assert np.array_equal(named, seen(config={"sticky_actions": 0.25}))
     assert not np.array_equal(named, seen())
