@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -107,6 +108,8 @@ class Agent(ABC):
             self.rules[name] = rule
         self.own_rules = set(rules or {})
         self.setup()
+        if missing := [name for name in self.episode_attributes if not hasattr(self, name)]:
+            raise UsageError(f"episode_attributes lists '{missing[0]}'. Create it in setup.")
         # Switching modes is slow, so a network that is the same in both stays in train mode.
         networks = (part for name, part in vars(self).items() if name in self.network_names)
         modal = [network.eval() for network in networks if depends_on_mode(network)]
@@ -138,23 +141,6 @@ class Agent(ABC):
     ) -> Decision:
         """Choose an action. Changes nothing in the agent, so evaluation cannot disturb training."""
 
-    def act_together(
-        self,
-        observations: Sequence[Any],
-        carries: Sequence[Any],
-        rngs: Sequence[np.random.Generator],
-        explore: bool,
-    ) -> list[Decision]:
-        """Call `act` for each of several environments. A `batched` method runs once for all."""
-        ongoing, decisions = Round(observations, carries), []
-        self.round = ongoing if len(observations) > 1 else None
-        try:
-            for ongoing.turn, inputs in enumerate(zip(observations, carries, rngs, strict=True)):
-                decisions.append(self.act(*inputs, explore))
-        finally:
-            self.round = None
-        return decisions
-
     @abstractmethod
     def observe(self, step: Step) -> None:
         """Take in the outcome of one training step."""
@@ -178,6 +164,9 @@ class Agent(ABC):
         elif isinstance(part, np.ndarray | torch.Tensor):
             with torch.no_grad():
                 part[...] = stored  # in place, as an optimiser may hold it
+        elif isinstance(part, dict | deque | set):  # in place, as it may be a Counter or bounded
+            part.clear()
+            part.extend(stored) if isinstance(part, deque) else part.update(stored)
         else:
             setattr(self, name, stored)
 
@@ -224,6 +213,8 @@ class Agent(ABC):
 
 def state_of(part: Any) -> Any:
     """Return what a checkpoint holds of an agent's attribute."""
+    if isinstance(part, deque | set):
+        return list(part)
     return part.state_dict() if hasattr(part, "state_dict") else part
 
 

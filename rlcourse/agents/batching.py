@@ -1,6 +1,7 @@
 """Lets `act`, which decides for one environment, share its forward pass with all the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -21,6 +22,17 @@ class Round:
         """Say whether these are the very inputs of the environment whose turn it is."""
         is_same = observation is self.observations[self.turn]
         return is_same and (not carry or carry[0] is self.carries[self.turn])
+
+
+@contextmanager
+def deciding(agent: Any, observations: Sequence[Any], carries: Sequence[Any]) -> Iterator[Round]:
+    """Around the calls of `act` for several environments. Set the round's `turn` before each."""
+    ongoing = Round(observations, carries)
+    agent.round = ongoing if len(observations) > 1 else None
+    try:
+        yield ongoing
+    finally:
+        agent.round = None
 
 
 def batched(method: Method) -> Method:

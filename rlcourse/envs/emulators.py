@@ -67,6 +67,12 @@ class RemoteGame(gym.Env):
         self.emulators, self.index, self.is_stepping = emulators, index, False
         self.observation_space, self.action_space = like.observation_space, like.action_space
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"This game is in another process, so it has no '{name}' here. To reach every game, "
+            "train with emulator_processes = 0."
+        )
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         self.emulators.send((self.index, "reset", seed))
         return self.emulators.receive(self.index)

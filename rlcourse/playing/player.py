@@ -1,13 +1,14 @@
 """An agent playing in an environment. Each environment has a player of its own."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlcourse.agents import Agent, Decision, Step
+from rlcourse.agents.batching import deciding
 from rlcourse.envs import TaskConfig
 from rlcourse.envs.emulators import RemoteGame
 from rlcourse.envs.normalisers import RAW_SCORE, Normalisers
@@ -21,13 +22,14 @@ def decide(players: Sequence["Player"]) -> None:
     for player in waiting:
         if player.game_over:
             player.start_game(player.next_game)
-    observations = [player.observation for player in waiting]
-    carries, rngs = [p.decision.carry for p in waiting], [p.rng for p in waiting]
-    decisions = waiting[0].agent.act_together(observations, carries, rngs, waiting[0].explore)
-    for player, decision in zip(waiting, decisions, strict=True):
-        player.decision, player.held, player.decisions = decision, 0, player.decisions + 1
-        if isinstance(player.env, RemoteGame):
-            player.env.begin_step(decision.action)
+    agent, carries = waiting[0].agent, [player.decision.carry for player in waiting]
+    with deciding(agent, [player.observation for player in waiting], carries) as ongoing:
+        for ongoing.turn, (player, carry) in enumerate(zip(waiting, carries, strict=True)):
+            player.attend()
+            player.decision = agent.act(player.observation, carry, player.rng, player.explore)
+            player.held, player.decisions = 0, player.decisions + 1
+            if isinstance(player.env, RemoteGame):
+                player.env.begin_step(player.decision.action)
 
 
 class Player:
@@ -49,6 +51,7 @@ class Player:
     ) -> None:
         self.agent, self.env, self.task, self.seed, self.explore = agent, env, task, seed, explore
         self.rng = np.random.default_rng(derive_seed(seed, "actions", index))
+        self.attend: Callable[[], None] = lambda: None  # points the agent at this environment
         self.normalisers = Normalisers(env)
         self.count, self.game, self.game_over = count, index - count, True
         self.observation: Any = None

@@ -11,9 +11,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from rlcourse.agents import Decision, Step
 from rlcourse.errors import UsageError
 from rlcourse.files import replacing
 from rlcourse.sizes import WeightLimit
+
+TUPLES: dict[str, Any] = {"$tuple": tuple, "$step": Step._make, "$decision": Decision._make}
 
 
 def save_state(path: Path, state: Mapping[str, Any]) -> None:
@@ -41,7 +44,14 @@ def save_state(path: Path, state: Mapping[str, Any]) -> None:
             return {key: pack(inner, f"{name}/{key}".lstrip("/")) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             items = [pack(inner, f"{name}/{index}") for index, inner in enumerate(value)]
-            return {"$tuple": items} if isinstance(value, tuple) else items
+            tag = (
+                "$step"
+                if type(value) is Step
+                else "$decision"
+                if type(value) is Decision
+                else "$tuple"
+            )
+            return {tag: items} if isinstance(value, tuple) else items
         value = value.item() if isinstance(value, np.generic) else value
         if not isinstance(value, str | int | float | None):
             raise UsageError(
@@ -80,7 +90,8 @@ def load_state(path: Path) -> dict[str, Any]:
                     return read(value["$array"]).numpy()
                 if "$items" in value:
                     return dict(value["$items"])
-                return tuple(value["$tuple"]) if "$tuple" in value else value
+                tag = next(iter(TUPLES.keys() & value.keys()), None)
+                return TUPLES[tag](value[tag]) if tag else value
 
             return json.loads(file.metadata()["state"], object_hook=unpack)
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlcourse import presets
-from rlcourse.agents import Agent
+from rlcourse.agents import BUILT_IN, Agent
 from rlcourse.config import Config
 from rlcourse.envs.config import ENV_KEYS
 from rlcourse.envs.names import import_named, portable_spec
@@ -48,10 +48,18 @@ def make_plan(preset: str | Path, changes: Mapping[str, Any], parts: Parts) -> P
         config = config.with_standard_id()
     config.task.refuse_idle_keys(changes)
     chosen = {*file, *changes}
+    if parts.agent and "num_envs" not in chosen and _may_mix_episodes(parts.agent):
+        config = config.replace({"num_envs": 1})
     if len(chosen) > len(config) / 2:  # a printed preset, or run.config: most are just defaults
         chosen &= _unusual(config) - {k for k, v in inherited.items() if config.get(k) == v}
     spec = None if parts.env else portable_spec(config.task.env)
     return Plan(name, config, parts, chosen=frozenset(chosen), spec=spec)
+
+
+def _may_mix_episodes(agent: type[Agent]) -> bool:
+    """A learner's `observe` may keep things from step to step. It is safe once they are listed."""
+    has_own_observe = all(agent.observe is not kind.observe for kind in BUILT_IN)
+    return has_own_observe and not agent.episode_attributes
 
 
 def _build(

@@ -9,7 +9,7 @@ from rlcourse.memory import Hold, Replay, SequenceReplay, Trajectory
 
 
 class EpisodeParts:
-    """Lets `observe` and `update` be written as if there were one environment.
+    """Lets `act`, `observe` and `update` be written as if there were one environment.
 
     Each environment has its own copy of the agent's `episode_attributes`, and of any `Hold` or
     `Trajectory`, and its own lane in each replay buffer.
@@ -30,7 +30,7 @@ class EpisodeParts:
         }
 
     def switch_to(self, index: int) -> None:
-        """Give the agent the parts of the environment whose step it is about to observe."""
+        """Give the agent the parts of the environment that it is about to deal with."""
         for name, copies in self.copies.items():
             copies[self.current] = getattr(self.agent, name)  # which it may have replaced
             setattr(self.agent, name, copies[index])

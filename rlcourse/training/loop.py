@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -20,9 +21,9 @@ def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:
     agent, players, clock = training.agent, training.players, training.clock
     while not training.is_over():
         turn = (clock.step + 1) % len(players)  # each environment has a player, and they take turns
-        player = training.switch_to(turn)
-        if player.needs_decision:
+        if players[turn].needs_decision:
             decide(players[turn:])  # agent.act() for each, with one forward pass for all
+        player = training.switch_to(turn)
         step = player.step()  # env.step()
         agent.observe(step)
         clock.step += 1
@@ -46,12 +47,14 @@ class Training:
     def __init__(
         self, config: Config, agent: Agent, envs: Sequence[gym.Env], tables: Tables
     ) -> None:
-        self.config, self.agent, self.tables = config, agent, tables
+        self.config, self.agent, self.envs, self.tables = config, agent, envs, tables
         self.players = [
             Player(agent, env, config.task, config.loop.seed, True, index, len(envs))
             for index, env in enumerate(envs)
         ]
         self.episode_parts = EpisodeParts(agent)
+        for index, player in enumerate(self.players):
+            player.attend = partial(self.episode_parts.switch_to, index)
         self.switch_to(0)
         self.clock = Clock()
         self.stopped = self.interrupted = False

@@ -1,5 +1,6 @@
 """Every agent with `num_envs`: resuming, Stop, callbacks, probes, and one pass for all."""
 
+import collections
 import signal
 
 import gymnasium as gym
@@ -11,6 +12,8 @@ from helpers import Counter, EveryStep, checkpoint, quick, same
 
 import rlcourse as rl
 from rlcourse.agents import DQN, Agent, AgentConfig, Decision, batched
+from rlcourse.agents.batching import Round
+from rlcourse.api import prepare
 from rlcourse.classroom import probe
 from rlcourse.memory import Replay, Trajectory
 
@@ -187,13 +190,10 @@ def test_one_forward_pass_serves_every_environment(preset, agent, name):
 
 
 @pytest.mark.parametrize("preset", EVERY_AGENT)
-def test_a_shared_pass_gives_each_environment_its_own_decision(preset):
+def test_a_shared_pass_gives_each_environment_its_own_decision(preset, monkeypatch):
     run = quick(preset, 60, EVERY_AGENT[preset] | {"num_envs": 5})
     together = run.evaluate(7)
-    agent = run.agent
-    agent.act_together = lambda *lists: [
-        agent.act(*inputs, lists[3]) for inputs in zip(*lists[:3], strict=True)
-    ]
+    monkeypatch.setattr(Round, "is_current", lambda *_: False)
     alone = run.evaluate(7)
     assert together.returns == pytest.approx(alone.returns, abs=1e-3)
     assert together.decisions.tolist() == alone.decisions.tolist()
@@ -223,6 +223,63 @@ def test_a_learners_own_memory_of_an_episode_is_kept_apart_and_resumes():
     straight = train(100)
     assert straight.agent.lengths == straight.episodes["length"].tolist() != []
     assert same(checkpoint(train(41).resume(100, progress=False)), checkpoint(straight))
+
+
+class Historian(DQN):
+    """Its rewards depend on several kinds of container, and its `act` checks whose they are."""
+
+    episode_attributes = "recent", "counts", "totals", "tried"
+
+    def setup(self):
+        super().setup()
+        self.recent, self.counts = collections.deque(maxlen=2), collections.Counter()
+        self.totals, self.tried = collections.defaultdict(float), set()
+
+    def act(self, observation, carry, rng, explore=True):
+        if self.recent and not self.recent[-1].terminated:
+            assert np.array_equal(self.recent[-1].next_observation, observation)
+        return super().act(observation, carry, rng, explore)
+
+    def observe(self, step):
+        self.recent.append(step)
+        self.counts.update({self.recent[0].decision.action: 1})
+        self.totals[sum(self.counts.values())] += step.reward
+        self.tried.add(len(self.totals) % 5)
+        bonus = len(self.recent) + self.counts[0] + len(self.tried)
+        super().observe(step._replace(reward=bonus))
+
+
+def test_act_sees_its_own_environments_attributes_and_they_resume_as_what_they_were():
+    straight = quick(steps=80, agent=Historian, config={"num_envs": 3})
+    stopped = quick(steps=41, agent=Historian, config={"num_envs": 3})
+    assert same(checkpoint(stopped.resume(80, progress=False)), checkpoint(straight))
+
+
+def test_a_presets_environments_reach_an_own_observe_only_once_it_is_safe_or_asked_for():
+    class Unlisted(DQN):
+        def observe(self, step):
+            super().observe(step)
+
+    def count(agent, **config):
+        return prepare("dqn-cartpole", agent=agent, config=config).config["num_envs"]
+
+    assert (count(Unlisted), count(Unlisted, num_envs=4)) == (1, 4)
+    assert count(Bolder) == count(Historian) == count(None) > 1
+
+
+def test_a_listed_attribute_that_setup_does_not_create_is_named():
+    with pytest.raises(rl.UsageError, match=r"'rewards'\. Create it in setup"):
+        quick(agent=type("Mine", (DQN,), {"episode_attributes": ("rewards",)}))
+
+
+def test_a_callback_can_change_every_environment():
+    class Generous(rl.Callback):
+        def on_start(self, training):
+            for env in training.envs:
+                env.unwrapped.reward = 2.0
+
+    run = quick(env=Counter, config={"num_envs": 3}, callbacks=[Generous()])
+    assert set(run.episodes["return"]) == {20}
 
 
 def test_a_replay_buffer_with_too_few_lanes_is_refused():
