@@ -14,7 +14,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 if __name__ == "__main__":
     seeds = rl.reference("dqn-pong")
-    curves = plots.curves(seeds, x="seconds", each_seed=True, mark_evaluation=True).figure
+    curves = plots.curves(seeds, each_seed=True, window=16, mark_evaluation=True).figure
     assert curves
     curves.set_size_inches(5, HEIGHT / curves.dpi)
     explorer = plots.q_explorer(rl.pretrained("dqn-pong").play(steps=300)).figure
