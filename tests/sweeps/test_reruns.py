@@ -163,7 +163,9 @@ def test_options_that_would_mislabel_an_arm_are_refused(options, message):
 
 def test_a_sweep_as_a_summary_and_as_one_long_table(capsys):
     arms = {"a": ARM, "b": ARM | {"config": ARM["config"] | {"hidden": [4], "lr": 0.1}}}
-    arms["a"] = ARM | {"config": ARM["config"] | {"log_every": 15, "learning_starts": 5}}
+    arms["a"] = ARM | {
+        "config": ARM["config"] | {"log_every": 15, "learning_starts": 5, "update_every": 4}
+    }
     runs = rl.sweep(arms, [3, 1, 2], "out")
     last = [run.evaluations["return"][-1] for run in runs["b"]]
     line = "b: mean {:.4g} from {:g}, {:g}, {:g} (95% confidence interval: {:.4g} to {:.4g})"

@@ -119,14 +119,14 @@ def test_state_that_would_be_lost_is_pointed_out():
     class Curious(DQN):
         def setup(self):
             super().setup()
-            self.model, self.visited = torch.nn.Linear(4, 4), set()
+            self.model, self.visited = torch.nn.Linear(4, 4), iter([])
 
     class Careful(Curious):
         policy_attributes = "model", "visited"
 
     with pytest.warns(rl.UsageWarning, match=r"Curious\.model is not saved"):
         quick(agent=Curious)
-    with pytest.raises(rl.UsageError, match="'agent/visited' is a set"):
+    with pytest.raises(rl.UsageError, match="'agent/visited' is a list_iterator"):
         quick(agent=Careful, out="run")
     assert not Path("run").exists()  # so the same call can follow the fix
 

@@ -14,9 +14,9 @@ from rlcourse.run import Run
 
 def ring_road_values(runs: Mapping[str, Run]) -> Explorer:
     """How each agent steers all round RingRoad, beside the stretch that it has just driven."""
+    env, agents = environment_of(runs, "RingRoad"), agents_by_step(runs)
     if any(run.config["num_envs"] > 1 for run in runs.values()):
         raise UsageError("This figure follows one car. Train its runs with num_envs = 1.")
-    env, agents = environment_of(runs, "RingRoad"), agents_by_step(runs)
     road, places = env.unwrapped, np.linspace(0, BENDS, 400, endpoint=False)
     truth = 2 * (places.astype(int) % 2) - 1
     figure, axes = new_figure(9.5, 3.8, [list(runs)], sharey=True)
