@@ -37,6 +37,8 @@ def opened(name, *needed):
     for cell in lesson.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
+            # The preset's own budget would end before Stop could be pressed.
+            cell.source = cell.source.replace('"dqn-cartpole", ', '"dqn-cartpole", steps=10**6, ')
     Path("mine").mkdir()
     nbformat.write(lesson, f"mine/{name}")
     return lab(["rlcourse", "lab", "mine"], f"lab/tree/{name}")
@@ -96,7 +98,7 @@ def test_a_double_stop_ends_the_queue_and_keeps_the_run():
         widget = cell_with(page, "plots.q_landscape")
         expect(widget.locator(".jp-OutputArea-child")).to_have_count(0)
         step = rl.load("mine/runs/dqn-cartpole-1").step
-        assert 0 < step < 24_000
+        assert 0 < step < 10**6
 
         run_again(page, widget)
         move_slider(page, widget)
@@ -106,9 +108,9 @@ def test_a_double_stop_ends_the_queue_and_keeps_the_run():
 
 
 def test_stop_in_a_cell_of_several_runs_and_in_a_sweep():
-    several = "runs = [rl.train('dqn-cartpole', seed=s, progress=False) for s in range(3)]"
+    several = "runs = [rl.train('dqn-cartpole-plain', seed=s, progress=False) for s in range(3)]"
     sweep = "arms = {'a': {'preset': 'q-cliff', 'episodes': 20}}\n"
-    sweep += "arms['b'] = {'preset': 'dqn-cartpole', 'steps': 9_000}\n"
+    sweep += "arms['b'] = {'preset': 'dqn-cartpole-plain', 'steps': 9_000}\n"
     sweep += "rl.sweep(arms, [0], workers=2)"
     cells = "import rlcourse as rl", several, sweep
     Path("stop.ipynb").write_bytes(as_bytes([*map(nbformat.v4.new_code_cell, cells)]))
@@ -116,10 +118,12 @@ def test_stop_in_a_cell_of_several_runs_and_in_a_sweep():
         run_all(page)
         wait_for(lambda: [*Path().glob("runs/*/metrics.csv")])
         page.locator(STOP).click()
-        expect(cell_with(page, several)).to_contain_text("rl.load('runs/dqn-cartpole-1').resume()")
+        expect(cell_with(page, several)).to_contain_text(
+            "rl.load('runs/dqn-cartpole-plain-1').resume()"
+        )
         wait_for_the_queue(page)
-        assert [path.name for path in Path("runs").iterdir()] == ["dqn-cartpole-1"]
-        assert rl.load("runs/dqn-cartpole-1").config["seed"] == 0
+        assert [path.name for path in Path("runs").iterdir()] == ["dqn-cartpole-plain-1"]
+        assert rl.load("runs/dqn-cartpole-plain-1").config["seed"] == 0
 
         cell = cell_with(page, "rl.sweep")
         cell.locator(".jp-InputPrompt").click()
