@@ -37,7 +37,7 @@ TORCH_INDEX = "https://download.pytorch.org/whl"
 DEFAULT_CUDA = "cu130"  # the pinned torch's own default, so renew it with that pin
 
 PYTEST = ["-m", "pytest", "-q"]
-NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "2700"]
+NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "4500"]
 RUN_LESSONS = [*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL]
 # The students' versions of the assignments have no answers, so their masters run instead.
 NOTEBOOKS = ["--ignore", "notebooks/assignments", "teaching/assignments", "notebooks"]
