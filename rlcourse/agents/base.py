@@ -68,7 +68,7 @@ class Agent(ABC):
     episode_attributes: tuple[str, ...] = ()  # what each environment needs a copy of
     rule_names: tuple[str, ...] = ()  # the functions of rlcourse.rules that a learner may replace
     network_names: tuple[str, ...] = ()  # the networks that act in eval mode: see `mode`
-    round: Round | None = None  # while it decides for several environments
+    _round: Round | None = None  # while it decides for several environments
 
     def __init_subclass__(cls, **options: Any) -> None:
         """In those five lists, a subclass names only what it adds."""

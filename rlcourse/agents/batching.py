@@ -28,11 +28,11 @@ class Round:
 def deciding(agent: Any, observations: Sequence[Any], carries: Sequence[Any]) -> Iterator[Round]:
     """Around the calls of `act` for several environments. Set the round's `turn` before each."""
     ongoing = Round(observations, carries)
-    agent.round = ongoing if len(observations) > 1 else None
+    agent._round = ongoing if len(observations) > 1 else None
     try:
         yield ongoing
     finally:
-        agent.round = None
+        agent._round = None
 
 
 def batched(method: Method) -> Method:
@@ -45,7 +45,7 @@ def batched(method: Method) -> Method:
 
     @wraps(method)
     def one_row(agent: Any, observation: Any, *carry: Any) -> Any:
-        ongoing = agent.round
+        ongoing = agent._round
         if ongoing and ongoing.is_current(observation, carry):
             if method not in ongoing.rows:
                 carries = [list(ongoing.carries)] if carry else []

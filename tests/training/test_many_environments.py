@@ -267,6 +267,15 @@ def test_a_presets_environments_reach_an_own_observe_only_once_it_is_safe_or_ask
     assert count(Bolder) == count(Historian) == count(None) > 1
 
 
+def test_deciding_leaves_a_learners_attribute_named_round_alone():
+    class Boxer(DQN):
+        def setup(self):
+            super().setup()
+            self.round = 1
+
+    assert quick(agent=Boxer, config={"num_envs": 2}).agent.round == 1
+
+
 def test_a_listed_attribute_that_setup_does_not_create_is_named():
     with pytest.raises(rl.UsageError, match=r"'rewards'\. Create it in setup"):
         quick(agent=type("Mine", (DQN,), {"episode_attributes": ("rewards",)}))
