@@ -56,8 +56,7 @@ class Descent:
         self.network, self.config = network, config
         self.parameters = list(network.parameters())
         self.trained = [parameter for parameter in self.parameters if parameter.requires_grad]
-        self.make_optimizer = make_optimizer
-        build = self.make_optimizer or partial(configured_optimizer, config=config)
+        build = make_optimizer or partial(configured_optimizer, config=config)
         self.optimizer = build(self.parameters)
         if not isinstance(self.optimizer, torch.optim.Optimizer):
             raise UsageError(

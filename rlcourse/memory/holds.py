@@ -8,7 +8,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlcourse.memory.columns import row_bytes, zeroed_columns
+from rlcourse.memory.columns import first_rows, load_rows, row_bytes, zeroed_columns
 from rlcourse.memory.devices import to_device
 
 
@@ -103,10 +103,8 @@ class SkipReplay:
         return SkipBatch(*(to_device(array, self.device) for array in arrays))
 
     def state_dict(self) -> dict[str, Any]:
-        rows = {name: column[: self.written] for name, column in self.columns.items()}
-        return {"written": self.written, **rows}
+        return {"written": self.written, **first_rows(self.columns, self.written)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.written = state["written"]
-        for name, column in self.columns.items():
-            column[: self.written] = state[name]
+        load_rows(self.columns, self.written, state)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rlcourse import rules
 from rlcourse.errors import UsageError
-from rlcourse.memory.columns import row_bytes, zeroed_columns
+from rlcourse.memory.columns import first_rows, load_rows, row_bytes, zeroed_columns
 from rlcourse.memory.devices import Mirror, fits, to_device
 
 
@@ -186,13 +186,12 @@ class Replay:
         return self.later(slots[..., None], np.arange(1 - self.history, 1))
 
     def state_dict(self) -> dict[str, Any]:
-        rows = {name: column[: self.filled] for name, column in self.columns.items()}
+        rows = first_rows(self.columns, self.filled)
         return {"written": np.array(self.written).squeeze().tolist(), **rows}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.written = np.reshape(state["written"], self.lanes).tolist()
-        for name, column in self.columns.items():
-            column[: self.filled] = state[name]
+        load_rows(self.columns, self.filled, state)
         self.columns["usable"][self.filled :] = False
         if self.mirror:
             self.mirror.stale[: self.filled] = True

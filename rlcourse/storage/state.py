@@ -16,7 +16,7 @@ from rlcourse.errors import UsageError
 from rlcourse.files import replacing
 from rlcourse.sizes import WeightLimit
 
-TUPLES: dict[str, Any] = {"$tuple": tuple, "$step": Step._make, "$decision": Decision._make}
+TAGS: dict[type, str] = {Step: "$step", Decision: "$decision"}  # other tuples come back plain
 
 
 def save_state(path: Path, state: Mapping[str, Any]) -> None:
@@ -44,13 +44,7 @@ def save_state(path: Path, state: Mapping[str, Any]) -> None:
             return {key: pack(inner, f"{name}/{key}".lstrip("/")) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             items = [pack(inner, f"{name}/{index}") for index, inner in enumerate(value)]
-            tag = (
-                "$step"
-                if type(value) is Step
-                else "$decision"
-                if type(value) is Decision
-                else "$tuple"
-            )
+            tag = TAGS.get(type(value), "$tuple")
             return {tag: items} if isinstance(value, tuple) else items
         value = value.item() if isinstance(value, np.generic) else value
         if not isinstance(value, str | int | float | None):
@@ -90,8 +84,10 @@ def load_state(path: Path) -> dict[str, Any]:
                     return read(value["$array"]).numpy()
                 if "$items" in value:
                     return dict(value["$items"])
-                tag = next(iter(TUPLES.keys() & value.keys()), None)
-                return TUPLES[tag](value[tag]) if tag else value
+                for kind, tag in TAGS.items():
+                    if tag in value:
+                        return kind(*value[tag])
+                return tuple(value["$tuple"]) if "$tuple" in value else value
 
             return json.loads(file.metadata()["state"], object_hook=unpack)
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
