@@ -1,5 +1,6 @@
 """What the loop and an agent say to each other."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections import deque
@@ -165,6 +166,7 @@ class Agent(ABC):
             with torch.no_grad():
                 part[...] = stored  # in place, as an optimiser may hold it
         elif isinstance(part, dict | deque | set):  # in place, as it may be a Counter or bounded
+            stored = copy.copy(stored)  # which may be the part itself
             part.clear()
             part.extend(stored) if isinstance(part, deque) else part.update(stored)
         else:

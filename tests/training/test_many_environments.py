@@ -255,6 +255,12 @@ def test_act_sees_its_own_environments_attributes_and_they_resume_as_what_they_w
     assert same(checkpoint(stopped.resume(80, progress=False)), checkpoint(straight))
 
 
+def test_an_agent_that_loads_its_own_state_keeps_its_tables():
+    agent = quick(steps=20, agent=Historian).agent
+    agent.load_state_dict(agent.state_dict())
+    assert agent.counts.total() == 20
+
+
 def test_a_presets_environments_reach_an_own_observe_only_once_it_is_safe_or_asked_for():
     class Unlisted(DQN):
         def observe(self, step):
