@@ -1,6 +1,7 @@
 """What MFEC and NEC share: look up similar states to act, and write returns at an episode's end."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -112,6 +113,7 @@ class EpisodicAgent(Agent):
         """For each state, every action's Q-value and the slots that it came from."""
         config, q = self.config, np.zeros((len(ids), self.actions))
         used: list[list[Any]] = [[None] * self.actions for _ in ids]
+        lookups = defaultdict(list)  # by their number of neighbours, for few calls of the kernel
         for action, dictionary in enumerate(self.memory):
             values, unknown = dictionary["values"], []
             for row, id_ in enumerate(ids):
@@ -125,8 +127,11 @@ class EpisodicAgent(Agent):
                 for row, neighbours in zip(unknown, slots, strict=True):
                     used[row][action] = neighbours
                 if slots.size:
-                    kernel = config.kernel, config.kernel_delta
-                    q[unknown, action] = self.rules["episodic_q"](distances, values[slots], *kernel)
+                    actions = [action] * len(unknown)
+                    lookups[slots.shape[1]] += [(unknown, actions, distances, values[slots])]
+        for alike in lookups.values():
+            rows, columns, *found = map(np.concatenate, zip(*alike, strict=True))
+            q[rows, columns] = self.rules["episodic_q"](*found, config.kernel, config.kernel_delta)
         _check_finite(q, "A Q-value", "episodic_q")
         return q, used
 
