@@ -50,6 +50,12 @@ def smoothing_window(tables: Sequence[Table]) -> int:
     return max(3, min(map(len, tables)) // 30)
 
 
+def smoothed(x: np.ndarray, y: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """A running mean's points. Episodes that end together get one, or the line would be a saw."""
+    apart = np.diff(x, append=np.inf) >= np.ptp(x) / len(x) / 50
+    return x[apart], running_mean(y, window)[apart]
+
+
 def draw_seeds(
     ax: Any,
     tables: Sequence[Table],
@@ -70,7 +76,7 @@ def draw_seeds(
         known = ~np.isnan(table[column])
         if not known.any():
             raise UsageError(f"{table.path} has no '{column}' values yet. Train for longer.")
-        lines.append((table[x][known], running_mean(table[column][known], window)))
+        lines.append(smoothed(table[x][known], table[column][known], window))
     if len(lines) == 1:
         ax.plot(*lines[0], color=colour, label=label)
         return []

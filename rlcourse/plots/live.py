@@ -8,9 +8,14 @@ import numpy as np
 from IPython.display import display
 
 from rlcourse.plots.canvas import BLUE, GREY, Picture, as_text, axes_in_words, new_figure, to_png
-from rlcourse.plots.learning import draw_seeds, label_axes, smoothing_window, sticky_actions
+from rlcourse.plots.learning import (
+    draw_seeds,
+    label_axes,
+    smoothed,
+    smoothing_window,
+    sticky_actions,
+)
 from rlcourse.run import Run
-from rlcourse.statistics import running_mean
 from rlcourse.training.loop import Callback, Training
 
 SHORTEST_PAUSE = 2.0  # seconds
@@ -47,7 +52,7 @@ class LivePlot:
                 self.window = max(10, len(returns) // 15)
                 label_axes(self.ax, self.unit, "return", self.window)
             self.dots.set_data(x, returns)
-            self.line.set_data(x, running_mean(returns, self.window))
+            self.line.set_data(*smoothed(x, returns, self.window))
             self.ax.relim()
             self.ax.autoscale_view(scalex=False)
         self.ax.set_xlim(0, np.max(x, initial=self.budget))

@@ -19,6 +19,7 @@ from rlcourse.agents.episodic import Lookup
 from rlcourse.plots import canvas, live, lookups, recurrence
 from rlcourse.plots.canvas import Explorer, new_figure, slider
 from rlcourse.plots.diagrams import DIAGRAMS
+from rlcourse.plots.learning import smoothed
 from rlcourse.plots.saliency import q_change_when_erased
 from rlcourse.statistics import running_mean
 
@@ -184,6 +185,13 @@ def test_the_band_spans_the_seeds_around_their_median():
     assert set(ax.lines[0].get_ydata()) == {20}
     assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {10, 90}
     assert (ax.get_xlabel(), ax.lines[0].get_label()) == ("environment steps", "mine (3 seeds)")
+
+
+def test_episodes_that_end_together_are_one_point_of_a_curve():
+    steps, means = smoothed(np.array([799, 800, 1599, 1600]), np.array([0.0, 2, 4, 8]), 2)
+    assert steps.tolist() == [800, 1600] and means.tolist() == [1, 6]
+    for one_by_one in [5], [1, 2, 3, 4], [9, 20, 520, 1020]:
+        assert smoothed(np.array(one_by_one), np.array(one_by_one), 1)[0].tolist() == one_by_one
 
 
 def test_still_figures_draw(pong, tmp_path):
