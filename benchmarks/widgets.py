@@ -31,9 +31,9 @@ def explorers() -> Iterator[Any]:
     games = [pacman.play(seed, steps=150) for seed in range(6)]
     yield plots.neighbours({"a": pacman.agent, "b": pacman.agent}, games[0], games[1:])
     yield plots.key_map(trained("nec-cartpole", 4_000, snapshot_every=1_000))
-    yield plots.hold_explorer(trained("figar-pendulum", 420).play())
-    yield plots.critic_explorer(trained("ddpg-pendulum", 500, snapshot_every=25))
-    yield plots.memory_explorer(trained("drqn-catch", 400))
+    yield plots.hold_explorer(trained("figar-pendulum", 1_600).play())
+    yield plots.critic_explorer(trained("ddpg-pendulum", 2_000, snapshot_every=100))
+    yield plots.memory_explorer(trained("drqn-catch", 720))
     yield plots.q_landscape(trained("dqn-cartpole", 10).agent)
     yield plots.grid_values(trained("q-cliff", 10), {i: np.full((60, 4), i / 9) for i in range(9)})
     yield plots.overestimation()
