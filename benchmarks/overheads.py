@@ -32,18 +32,19 @@ def timed(method):
 
 for name in ("on_start", "on_step", "on_end"):
     setattr(LiveCurve, name, timed(getattr(LiveCurve, name)))
+shares = []
 for seed in range(PAIRS):
     spent, started = [], time.perf_counter()
     rl.train("dqn-cartpole", seed=seed, device="cpu", keep=False)
-    print(sum(spent) / (time.perf_counter() - started))
+    shares.append(sum(spent) / (time.perf_counter() - started))
+", ".join(f"{share:.1%}" for share in shares)
 """
 
 
 def live() -> None:
     cell = nbformat.v4.new_code_cell(IN_A_KERNEL.replace("PAIRS", str(PAIRS)))
     NotebookClient(nbformat.v4.new_notebook(cells=[cell]), kernel_name="python3").execute()
-    shares = [float(line) for output in cell.outputs for line in output.get("text", "").split()]
-    print("The live curve's share of a run:", ", ".join(f"{share:.1%}" for share in shares))
+    print("The live curve's share of a run:", cell.outputs[-1].data["text/plain"].strip("'"))
 
 
 def checks() -> None:

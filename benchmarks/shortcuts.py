@@ -53,6 +53,7 @@ class Stopwatch(rl.Callback):
 
 def seconds(preset: str, config: dict[str, Any]) -> float:
     config = config | {"learning_starts": 50, "eval_episodes": 0, "eval_every": 0}
+    config["log_level"] = "error"  # such short runs earn warnings
     watch = Stopwatch()
     rl.train(preset, config=config, device="cpu", progress=False, keep=False, callbacks=[watch])
     return watch.seconds
