@@ -7,24 +7,25 @@ It uses only what the manual shows, so it also runs on an earlier release.
 
 import argparse
 import time
+from functools import partial
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 
 import rlcourse as rl
 
-PRESETS = "drqn-catch", "mfec-mspacman", "nec-cartpole"
-PRESETS += "ddpg-pendulum", "figar-pendulum", "temporl-ddpg-pendulum"
+PRESETS = ["drqn-catch", "mfec-mspacman", "nec-cartpole"]
+PRESETS += ["ddpg-pendulum", "figar-pendulum", "temporl-ddpg-pendulum"]
 
 
 def report(preset: str, seeds: range) -> str:
     """The time is that of the whole call, with its evaluation and its last save."""
-    options = {"device": "cpu", "progress": False, "config": {"log_level": "error"}}
+    train = partial(rl.train, preset, device="cpu", progress=False, config={"log_level": "error"})
     rows, seconds = [], []
     with TemporaryDirectory() as folder:
-        rl.train(preset, steps=1, out=f"{folder}/warm", **options)  # the first run also imports
+        train(steps=1, out=f"{folder}/warm")  # the first run also imports
         for seed in seeds:
             started = time.perf_counter()
-            run = rl.train(preset, seed=seed, out=f"{folder}/{seed}", **options)
+            run = train(seed=seed, out=f"{folder}/{seed}")
             seconds.append(time.perf_counter() - started)
             rows.append(run.evaluations.last())
     scores = [row["return"] for row in rows]

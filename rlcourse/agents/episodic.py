@@ -113,7 +113,7 @@ class EpisodicAgent(Agent):
         """For each state, every action's Q-value and the slots that it came from."""
         config, q = self.config, np.zeros((len(ids), self.actions))
         used: list[list[Any]] = [[None] * self.actions for _ in ids]
-        lookups = defaultdict(list)  # by their number of neighbours, for few calls of the kernel
+        lookups: dict[int, list] = defaultdict(list)  # by their size, for few calls of the kernel
         for action, dictionary in enumerate(self.memory):
             values, unknown = dictionary["values"], []
             for row, id_ in enumerate(ids):
