@@ -56,7 +56,7 @@ def test_the_thermostat_beats_random_play():
     [("MinAtar", (1, 4, 10, 10)), ("MiniGrid", (1, 3, 7, 7)), ("MuJoCo", (4,))],
 )
 def test_other_packages_environments_train_and_resume(section, shape):
-    steps = 5_100 if section == "MinAtar" else 450
+    steps = 5_100 if section == "MinAtar" else 1_250
     run = follow(section, steps)["run"].resume(steps + 20, progress=False)
     assert (run.agent.observation_space.shape, run.step) == (shape, steps + 20)
     assert run.agent.updates

@@ -52,7 +52,8 @@ class Aim(gym.Env):
 
 def test_the_actor_finds_the_best_action_and_the_critic_its_value():
     config = {"random_steps": 400, "learning_starts": 100, "batch_size": 64, "output_scale": 1}
-    agent = quick(FAMILY[0], 700, config | {"lr_decay_steps": 700}, env=Aim).agent
+    config |= {"lr_decay_steps": 700, "update_every": 1}
+    agent = quick(FAMILY[0], 700, config, env=Aim).agent
     assert np.abs((agent.policy([0, 1]) - Aim.best) / [1, 8]).max() < 0.1
     assert [agent.value(0), agent.value(1)] == pytest.approx([1, 1], abs=0.15)
 

@@ -102,7 +102,8 @@ class Rhythm(gym.Env):
 def test_figar_learns_a_rewarded_repetition():
     config = {"max_skip": 4, "random_steps": 999, "entropy_bonus": 0.05, "decision_cost": 0}
     config |= {"output_scale": 1, "batch_size": 32, "hidden": [16, 16], "actor_lr": 0.01}
-    agent = quick("figar-pendulum", 400, config | {"learning_starts": 150}, env=Rhythm).agent
+    config |= {"learning_starts": 150, "update_every": 1}
+    agent = quick("figar-pendulum", 400, config, env=Rhythm).agent
     assert agent.repetition_chances(0)[3 - 1] > 0.8
 
 

@@ -53,7 +53,10 @@ def test_a_copy_from_an_earlier_release_is_graded_by_its_own_master(path, tmp_pa
     (tmp_path / "in").mkdir()
     (tmp_path / "in/ada.ipynb").write_bytes(as_bytes(solved(master)))
     monkeypatch.setattr(marking, "Kernel", SameProcess)
-    (row,) = grade(path, tmp_path / "in", tmp_path / "out")
+    upgraded = tmp_path / path.name  # as the changelog says
+    old, new = b'config = {\\"lstm_size', b'config = {\\"num_envs\\": 1, \\"lstm_size'
+    upgraded.write_bytes(path.read_bytes().replace(old, new))
+    (row,) = grade(upgraded, tmp_path / "in", tmp_path / "out")
     assert (float(row["total"]), row["status"]) == (master.out_of - 4, "to mark")
     (row,) = grade(MASTERS / path.name, tmp_path / "in", tmp_path / "new")
     assert re.search("another version of the master|not the assignment", row["status"])
