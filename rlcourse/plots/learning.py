@@ -46,14 +46,21 @@ INTERVAL = "95% confidence interval (Student's t)"
 NO_INTERVAL = "One seed, or equal scores, give no interval."
 
 
-def smoothing_window(tables: Sequence[Table]) -> int:
-    return max(3, min(map(len, tables)) // 30)
+def _is_last_of_its_time(x: np.ndarray) -> np.ndarray:
+    """Several environments' episodes can end together, within a few steps of each other."""
+    return np.diff(x, append=np.inf) >= np.ptp(x) / len(x) / 50
+
+
+def smoothing_window(ends: Sequence[np.ndarray]) -> int:
+    """From the steps at which each run's episodes end. It covers those that end together."""
+    together = (round(1 / _is_last_of_its_time(x).mean()) for x in ends if len(x))
+    return max(3, min(map(len, ends)) // 30, *together)
 
 
 def smoothed(x: np.ndarray, y: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
     """A running mean's points. Episodes that end together get one, or the line would be a saw."""
-    apart = np.diff(x, append=np.inf) >= np.ptp(x) / len(x) / 50
-    return x[apart], running_mean(y, window)[apart]
+    kept = _is_last_of_its_time(x)
+    return x[kept], running_mean(y, window)[kept]
 
 
 def draw_seeds(
@@ -75,7 +82,8 @@ def draw_seeds(
     for table in tables:
         known = ~np.isnan(table[column])
         if not known.any():
-            raise UsageError(f"{table.path} has no '{column}' values yet. Train for longer.")
+            fix = "Train for longer, or with a lower num_envs if no episode has ended."
+            raise UsageError(f"{table.path} has no '{column}' values yet. {fix}")
         lines.append(smoothed(table[x][known], table[column][known], window))
     if len(lines) == 1:
         ax.plot(*lines[0], color=colour, label=label)
@@ -170,7 +178,7 @@ def curves(
     lists = _as_lists(groups)
     tables = {label: [getattr(run, table) for run in runs] for label, runs in lists.items()}
     if not window:
-        every = [each for seeds in tables.values() for each in seeds]
+        every = [each["step"] for seeds in tables.values() for each in seeds]
         window = smoothing_window(every) if table == "episodes" else 1
     places = [str(place) for place in range(len(tables) if panels else 1)]
     figure, axes = new_figure(9.5 if panels else 7.5, 4.1, [places], sharey=True)

@@ -37,8 +37,12 @@ class LivePlot:
             draw_seeds(self.ax, reference, "return", unit, self.window, GREY, band)
         (self.line,) = self.ax.plot([], [], color=BLUE, linewidth=2, label="this run")
         (self.dots,) = self.ax.plot([], [], ".", color=BLUE, ms=3, alpha=0.4, label="its episodes")
+        self.dots.set_clip_on(False)  # the last ones lie on the edge
         label_axes(self.ax, unit, "return", self.window)
-        self.figure.legend(loc="outside lower center", ncols=2, fontsize=9, frameon=False)
+        entries = [self.line, self.dots, *self.ax.lines[-3:-2]]  # the band's median comes last
+        self.figure.legend(
+            handles=entries, loc="outside lower center", ncols=2, fontsize=9, frameon=False
+        )
         self.next_draw = 0.0
 
     @property

@@ -46,10 +46,12 @@ def shortfalls(
     starts = config.get("learning_starts", 0)
     # A subclass may learn without counting its updates.
     if state.get("updates") == 0 and (step < starts or not own):
-        yield (
-            f"This run never learned: it made no update in its {step:,} steps. Updates wait for "
-            f"learning_starts = {starts:,} and for enough data. Train for longer, or lower that."
-        )
+        cause = f"learning_starts = {starts:,}. Train for longer, or lower that"
+        if step >= starts:
+            cause = "enough data, which DRQN and NEC get only when episodes end. Train for longer"
+            cause += ", or lower num_envs or batch_size"
+        never = f"This run never learned: it made no update in its {step:,} steps."
+        yield f"{never} Updates wait for {cause}."
     elif step < config.get("target_every", 0):
         yield (
             f"The target network was never copied, as target_every = {config['target_every']:,} "

@@ -19,7 +19,7 @@ from rlcourse.agents.episodic import Lookup
 from rlcourse.plots import canvas, live, lookups, recurrence
 from rlcourse.plots.canvas import Explorer, new_figure, slider
 from rlcourse.plots.diagrams import DIAGRAMS
-from rlcourse.plots.learning import smoothed
+from rlcourse.plots.learning import smoothed, smoothing_window
 from rlcourse.plots.saliency import q_change_when_erased
 from rlcourse.statistics import running_mean
 
@@ -190,6 +190,7 @@ def test_the_band_spans_the_seeds_around_their_median():
 def test_episodes_that_end_together_are_one_point_of_a_curve():
     steps, means = smoothed(np.array([799, 800, 1599, 1600]), np.array([0.0, 2, 4, 8]), 2)
     assert steps.tolist() == [800, 1600] and means.tolist() == [1, 6]
+    assert smoothing_window([np.arange(1, 7201)[np.arange(7200) % 800 >= 796]]) == 4
     for one_by_one in [5], [1, 2, 3, 4], [9, 20, 520, 1020]:
         assert smoothed(np.array(one_by_one), np.array(one_by_one), 1)[0].tolist() == one_by_one
 

@@ -70,10 +70,10 @@ def test_a_subclass_is_named_with_its_own_switches():
     ("preset", "config", "said"),
     [
         ("dqn-probe", {}, []),
-        ("dqn-probe", {"learning_starts": 50_000}, ["no update"]),
+        ("dqn-probe", {"learning_starts": 50_000}, ["wait for learning_starts"]),
         ("dqn-probe", {"target_every": 61}, ["never copied"]),
         ("dqn-probe", {"epsilon_end": 0.1, "epsilon_steps": 1_000}, ["still 0.95"]),
-        ("drqn-tmaze", {}, ["no update"]),
+        ("drqn-tmaze", {}, ["when episodes end"]),
         ("mfec-noisyline", {"env": "Pong", "max_episode_steps": 0}, ["memory is empty"]),
         ("ddpg-runway", {"random_steps": 99}, ["action was random"]),
         ("q-cliff", {}, ["epsilon_episodes"]),
