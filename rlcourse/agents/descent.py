@@ -75,8 +75,7 @@ class Descent:
 
     def descend(self, loss: Tensor, also: Sequence[Tensor] = ()) -> None:
         """`also` has further tensors that need gradients: NEC's memories, which NEC updates."""
-        for parameter in self.parameters:  # as zero_grad() does, without searching the network
-            parameter.grad = None
+        self.network.zero_grad()
         loss.backward(inputs=[*self.trained, *also])
         if self.config.max_grad_norm:
             nn.utils.clip_grad_norm_(self.trained, self.config.max_grad_norm)

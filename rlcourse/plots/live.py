@@ -35,11 +35,12 @@ class LivePlot:
         if reference:
             band = f"{label}: median and range" if len(reference) > 1 else label
             draw_seeds(self.ax, reference, "return", unit, self.window, GREY, band)
+        medians, _ = self.ax.get_legend_handles_labels()
         (self.line,) = self.ax.plot([], [], color=BLUE, linewidth=2, label="this run")
         (self.dots,) = self.ax.plot([], [], ".", color=BLUE, ms=3, alpha=0.4, label="its episodes")
         self.dots.set_clip_on(False)  # the last ones lie on the edge
         label_axes(self.ax, unit, "return", self.window)
-        entries = [self.line, self.dots, *self.ax.lines[-3:-2]]  # the band's median comes last
+        entries = [self.line, self.dots, *medians]
         self.figure.legend(
             handles=entries, loc="outside lower center", ncols=2, fontsize=9, frameon=False
         )
