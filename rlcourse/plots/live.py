@@ -38,7 +38,8 @@ class LivePlot:
         medians, _ = self.ax.get_legend_handles_labels()
         (self.line,) = self.ax.plot([], [], color=BLUE, linewidth=2, label="this run")
         (self.dots,) = self.ax.plot([], [], ".", color=BLUE, ms=3, alpha=0.4, label="its episodes")
-        self.dots.set_clip_on(False)  # the last ones lie on the edge
+        # The last ones lie on the edge. Unclipped, no dots at all would count as one in the corner.
+        self.dots.set(clip_on=False, in_layout=False)
         label_axes(self.ax, unit, "return", self.window)
         entries = [self.line, self.dots, *medians]
         self.figure.legend(

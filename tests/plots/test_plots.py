@@ -252,6 +252,14 @@ def test_saliency_finds_the_pixel_that_matters():
     assert np.argwhere(q_change_when_erased(Spotter(), image)).tolist() == [[3, 9, 0]]
 
 
+def test_the_live_curve_keeps_its_size_while_no_episode_has_ended(monkeypatch):
+    monkeypatch.setattr(live, "display", lambda picture, display_id: None)
+    plot = live.LivePlot([], "", 100, "step")
+    for _ in range(3):
+        plot.draw(np.empty(0), np.empty(0), "waiting")
+    assert plot.ax.get_position().height > 0.6
+
+
 def test_the_live_curve_updates_one_output_over_the_band(monkeypatch):
     shown = []
 
