@@ -38,7 +38,10 @@ def torch_build_advice() -> str:
 
 def _training() -> str:
     config = {"learning_starts": 20, "eval_episodes": 0, "log_level": "error"}
-    run = api.train("dqn-cartpole", steps=40, config=config, progress=False, keep=False)
+    device = pick_device("auto")  # left to itself, so small an agent would pass over a GPU
+    run = api.train(
+        "dqn-cartpole", steps=40, config=config, device=device, progress=False, keep=False
+    )
     height, width, _ = run.play(steps=1).frames[0].shape
     return f"DQN updates on {run.agent.device}, and CartPole draws at {width}×{height}"
 

@@ -52,6 +52,7 @@ class RecurrentQNetwork(Module):
         self.lstm, self.head = nn.LSTM(inputs, 64, batch_first=True), nn.Linear(64, actions)
 
     def forward(self, observations: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+        self.lstm.flatten_parameters()  # a GPU wants one block, which a copied network has lost
         outputs, state = self.lstm(observations, state)
         return self.head(outputs), state  # (B, T, inputs) to (B, T, actions)
 

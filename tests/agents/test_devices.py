@@ -10,7 +10,7 @@ from helpers import Counter, EveryStep, checkpoint, quick, same
 from pretend_cuda import Graph
 
 import rlcourse as rl
-from rlcourse import plots
+from rlcourse import doctor, plots
 from rlcourse.agents import ALGORITHMS, Clock
 from rlcourse.errors import DivergedError
 from rlcourse.memory import Replay
@@ -117,6 +117,10 @@ def test_drqn_learns_from_atari_frames_on_the_gpu_that_auto_chooses(gpu):
     config = {"batch_size": 1, "max_episode_steps": 12}
     agent = quick("drqn-pong", 24, config, device="auto" if gpu == "cuda" else gpu).agent
     assert agent.device.type == gpu and agent.updates
+
+
+def test_the_doctor_trains_on_the_gpu_that_it_reports(gpu):
+    assert f"updates on {'cuda' if gpu == 'cuda' else 'cpu'}" in doctor.CHECKS["training"]()
 
 
 @pytest.mark.parametrize("algorithm", ["dqn", "drqn"])

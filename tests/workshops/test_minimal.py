@@ -22,6 +22,7 @@ from rlcourse.minimal import ddpg, dqn, drqn, mfec, nec, temporl
 from rlcourse.workshops.live import SHIPPED
 
 pytest_plugins = ["pretend_cuda"]
+pytestmark = pytest.mark.filterwarnings("error:RNN module weights")  # only a real GPU gives it
 
 ROOT = Path(__file__).parents[2]
 PAGES = dqn, drqn, mfec, nec, ddpg, temporl

@@ -13,6 +13,7 @@ from rlcourse.plots import live
 from rlcourse.workshops import Workshop, probes
 
 pytest_plugins = ["pretend_cuda"]
+pytestmark = pytest.mark.filterwarnings("error:RNN module weights")  # only a real GPU gives it
 
 NOTEBOOKS = sorted(Path(__file__).parents[2].glob("notebooks/workshops/*.ipynb"))
 
