@@ -113,6 +113,7 @@ if __name__ == "__main__":
     parser.add_argument("algorithm", choices=["mfec", "nec"])
     parser.add_argument("--entries", type=int, required=True)
     parser.add_argument("--index", default="auto")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--steps", type=int, default=3_000)
     options = parser.parse_args()
     faiss.omp_set_num_threads(1)
@@ -125,7 +126,7 @@ if __name__ == "__main__":
         steps=BURN_IN + options.steps,
         config=config,
         keep=False,
-        device="cpu",
+        device=options.device,
         callbacks=[Measure(options.entries, pong)],
         progress=False,
     )

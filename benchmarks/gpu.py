@@ -1,43 +1,74 @@
-"""Updates a second of the Nature network on a CUDA GPU, eager and as a graph.
+"""Training steps a second on the CPU and on a CUDA GPU, and the device that "auto" takes.
 
-python benchmarks/gpu.py
+python benchmarks/gpu.py [PRESET ...] [--seconds S]
+
+Each run is timed once it learns and acts greedily, as for most of a real run.
 """
 
+import argparse
 import sys
 import time
-from statistics import median
 from typing import Any
 
 import torch
 
 import rlcourse as rl
-from rlcourse.agents import Clock
+from rlcourse import presets
+from rlcourse.config import Config
+from rlcourse.training.graphs import GraphDescent
 
-UPDATES, PAIRS = 1_000, 5
-
-
-def rate(agent: Any) -> float:
-    """Sampling included, as in training."""
-    torch.cuda.synchronize()
-    started = time.perf_counter()
-    for step in range(UPDATES):
-        agent.learn(agent.sample(), Clock(step))
-    torch.cuda.synchronize()
-    return UPDATES / (time.perf_counter() - started)
+PRESETS = ["dqn-cartpole", "dqn-minatar", "dqn-pong", "dqn-atari-gpu", "double-breakout-paper"]
+PRESETS += ["drqn-pong", "mfec-mspacman", "nec-pong", "ddpg-pendulum", "ddpg-pendulum-paper"]
+LEARNS_FROM, TIMED_FROM = 1_200, 1_600
+QUICK_START = {"learning_starts": LEARNS_FROM, "epsilon_steps": 1, "replay_size": 20_000}
+QUICK_START |= {"eval_episodes": 0, "eval_steps": 0, "eval_every": 0, "heldout_states": 0}
+QUICK_START |= {"solved_return": "off", "random_steps": 0}
+SHORT_GAMES = {"max_episode_steps": 36}  # DRQN waits for a batch of whole games
 
 
-def warmed_up(graph: bool) -> Any:
-    config = {"cuda_graph": graph, "replay_size": 10_000, "learning_starts": 1_900}
-    return rl.train(
-        "dqn-pong-paper", steps=2_000, config=config, device="cuda", progress=False, keep=False
-    ).agent
+class Stopwatch:
+    """A condition for `StopWhen`, which unlike a callback of our own keeps the CUDA graph."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.started, self.rate = seconds, 0.0, 0.0
+
+    def __call__(self, env: Any, step: int) -> bool:
+        if step <= TIMED_FROM:
+            self.started = time.perf_counter()
+            return False
+        elapsed = time.perf_counter() - self.started
+        self.rate = (step - TIMED_FROM) / elapsed
+        return elapsed > self.seconds
+
+
+def measure(preset: str, device: str, seconds: float, **changes: Any) -> tuple[float, Any]:
+    """Return the steps a second, and the agent."""
+    known, watch = Config.build(*presets.find(preset)[1]), Stopwatch(seconds)
+    config = {key: value for key, value in QUICK_START.items() if key in known}
+    config |= {"log_level": "error", **(SHORT_GAMES if "window" in known else {}), **changes}
+    quietly: dict[str, Any] = {"progress": False, "keep": False}
+    run = rl.train(preset, config=config, device=device, callbacks=[rl.StopWhen(watch)], **quietly)
+    return watch.rate, run.agent
+
+
+def row(preset: str, seconds: float) -> str:
+    on_cpu, _ = measure(preset, "cpu", seconds)
+    on_gpu, agent = measure(preset, "cuda", seconds)
+    eager = ""
+    if any(isinstance(part, GraphDescent) for part in vars(agent).values()):
+        eager = f"{measure(preset, 'cuda', seconds, cuda_graph=False)[0]:,.0f}"
+    rates = f"{on_cpu:,.0f} | {on_gpu:,.0f} | {on_gpu / on_cpu:.2g} | {eager}"
+    return f"| `{preset}` | {rates} | {'GPU' if agent.gains_from_gpu() else 'CPU'} |"
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("presets", nargs="*", default=PRESETS)
+    parser.add_argument("--seconds", type=float, default=3)
+    chosen = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("torch finds no CUDA GPU. `rlcourse doctor` shows what it can see.")
-    agents = warmed_up(graph=False), warmed_up(graph=True)
-    pairs = [[rate(agent) for agent in agents] for _ in range(PAIRS)]
-    eager, graph = map(median, zip(*pairs, strict=True))
-    ratio = median(fast / slow for slow, fast in pairs)
-    print(f"{torch.cuda.get_device_name()}: {graph:.0f} against {eager:.0f} a second, {ratio:.2f}×")
+    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    print('| Preset | CPU | GPU | Ratio | GPU, with no graph | "auto" takes |')
+    for name in chosen.presets:
+        print(row(name, chosen.seconds), flush=True)
