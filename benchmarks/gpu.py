@@ -20,9 +20,9 @@ from rlcourse.training.graphs import GraphDescent
 PRESETS = ["dqn-cartpole", "dqn-minatar", "dqn-pong", "dqn-atari-gpu", "double-breakout-paper"]
 PRESETS += ["drqn-pong", "mfec-mspacman", "nec-pong", "ddpg-pendulum", "ddpg-pendulum-paper"]
 LEARNS_FROM, TIMED_FROM = 1_200, 1_600
-QUICK_START = {"learning_starts": LEARNS_FROM, "epsilon_steps": 1, "replay_size": 20_000}
+QUICK_START: dict[str, Any] = {"learning_starts": LEARNS_FROM, "replay_size": 20_000}
+QUICK_START |= {"epsilon_steps": 1, "random_steps": 0, "solved_return": "off"}
 QUICK_START |= {"eval_episodes": 0, "eval_steps": 0, "eval_every": 0, "heldout_states": 0}
-QUICK_START |= {"solved_return": "off", "random_steps": 0}
 SHORT_GAMES = {"max_episode_steps": 36}  # DRQN waits for a batch of whole games
 
 
