@@ -250,7 +250,7 @@ def main(arguments: list[str]) -> int:
     install(FOR_LEARNERS if opens_lab else FOR_ALL, torch_choice)
     if opens_lab:
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for JupyterLab to answer
-        return run([str(PYTHON), "-m", "rlcourse.lab", *arguments])
+        return run([str(PYTHON), "-m", "rlcourse.cli.lab", *arguments])
     if command == "docs":
         return run([str(PYTHON), "tools/build_site.py"])
     return test(rest) if tests else 0

@@ -23,7 +23,7 @@ import psutil
 import rlcourse as rl
 from rlcourse import envs
 from rlcourse.memory.neighbours import ExactIndex
-from rlcourse.playing.evaluation import heldout_states
+from rlcourse.training.evaluation import heldout_states
 from rlcourse.training.loop import Training
 
 REAL_STATES, QUERIES, SCANS, BURN_IN = 8_000, 200, 20, 1_200  # the burn-in outlasts a first game

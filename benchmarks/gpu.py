@@ -14,7 +14,7 @@ import torch
 
 import rlcourse as rl
 from rlcourse import presets
-from rlcourse.config import Config
+from rlcourse.training.config import Config
 from rlcourse.training.graphs import GraphDescent
 
 PRESETS = ["dqn-cartpole", "dqn-minatar", "dqn-pong", "dqn-atari-gpu", "double-breakout-paper"]

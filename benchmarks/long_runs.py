@@ -11,7 +11,7 @@ import psutil
 import rlcourse as rl
 from rlcourse import presets
 from rlcourse.cli.options import parse_settings
-from rlcourse.config import Config
+from rlcourse.training.config import Config
 from rlcourse.training.loop import Training
 
 

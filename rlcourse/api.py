@@ -9,16 +9,17 @@ from typing import Any
 import gymnasium as gym
 import torch
 
-from rlcourse import notebook, presets
+from rlcourse import presets
 from rlcourse.agents import Agent
+from rlcourse.config import whole_number
 from rlcourse.envs.names import OWN_TASK
 from rlcourse.errors import UsageError, nearest
-from rlcourse.frontends import Frontend, NotebookFrontend
 from rlcourse.run import Run, as_source, start_run
-from rlcourse.settings import whole_number
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.places import check_keep, new_folder
+from rlcourse.training import notebook
 from rlcourse.training.arguments import make_plan, merge_changes
+from rlcourse.training.frontends import Frontend, NotebookFrontend
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
 

@@ -4,11 +4,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from rlcourse.cli.lab import for_learners
 from rlcourse.errors import UsageError
-from rlcourse.files import writing
 from rlcourse.first_cell import name_source
 from rlcourse.grading.release import release
-from rlcourse.lab import for_learners
+from rlcourse.storage.files import writing
 
 COURSE = Path(__file__).parents[1]
 # Only what is listed is published, so nothing that a teacher keeps in the clone gets out.

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from rlcourse.errors import UsageError
-from rlcourse.files import write_text
+from rlcourse.storage.files import write_text
 
 OPENING = "try:\n    import rlcourse as rl\nexcept ModuleNotFoundError:\n"
 BLOCK = re.compile(re.escape(OPENING) + r"    raise SystemExit\(\n(?: {8}.*\n)*    \) from None")

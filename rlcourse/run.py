@@ -12,33 +12,33 @@ from typing import Any, Self
 import gymnasium as gym
 import torch
 
-from rlcourse import envs, notebook
+from rlcourse import envs
 from rlcourse.agents import Agent
-from rlcourse.config import NEWER_KEYS, Config
+from rlcourse.config import whole_number
 from rlcourse.envs.checking import raised_by_env
 from rlcourse.envs.names import OWN_TASK, import_named
 from rlcourse.envs.normalisers import Normalisers, Statistics
 from rlcourse.envs.protocol import Protocol
 from rlcourse.envs.readers import EnvError
 from rlcourse.errors import UsageError, warn
-from rlcourse.frontends import Frontend
-from rlcourse.machine import build_on_device, check_device, torch_settings
-from rlcourse.playing import evaluation
-from rlcourse.playing.evaluation import Episode, Evaluation
-from rlcourse.playing.screens import screens
-from rlcourse.settings import whole_number
-from rlcourse.stopping import StopButton, Stopped, stopping_at_once
 from rlcourse.storage.copying import copy_run
 from rlcourse.storage.folder import Folder, Record, build_space
 from rlcourse.storage.places import describe_if_large, is_temporary
 from rlcourse.storage.state import explaining_misfit, load_state
 from rlcourse.storage.table import Tables
+from rlcourse.training import evaluation, notebook
 from rlcourse.training.arguments import merge_changes
+from rlcourse.training.config import NEWER_KEYS, Config
+from rlcourse.training.devices import build_on_device, check_device, torch_settings
 from rlcourse.training.environments import side_by_side
+from rlcourse.training.evaluation import Episode, Evaluation
+from rlcourse.training.frontends import Frontend
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Parts, Plan
 from rlcourse.training.remarks import name_algorithm, shortfalls
+from rlcourse.training.screens import screens
 from rlcourse.training.session import FinishedError, run_session
+from rlcourse.training.stopping import StopButton, Stopped, stopping_at_once
 from rlcourse.training.transfer import TransferSource
 
 UNCHANGED = "Stopped. Playing changes nothing, so the run is as it was."

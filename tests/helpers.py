@@ -5,8 +5,8 @@ from gymnasium import spaces
 
 import rlcourse as rl
 from rlcourse import presets
-from rlcourse.config import Config
 from rlcourse.storage.state import load_state
+from rlcourse.training.config import Config
 
 SMALL = {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_steps": 100}
 

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from rlcourse import machine
+from rlcourse.training import devices
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 PLACE = {"device": CUDA, "is_cuda": True, "is_cpu": False}
@@ -253,18 +253,18 @@ def pretending():
         patch.setattr(torch.backends.cudnn, "is_acceptable", lambda tensor: False)
         patch.setattr(Graph, "replays", 0)
         patch.delenv("RLCOURSE_DEVICE", raising=False)
-        machine.training_fault.cache_clear()
+        devices.training_fault.cache_clear()
         try:
             with device:
                 yield device
         finally:
-            machine.training_fault.cache_clear()
+            devices.training_fault.cache_clear()
 
 
 @pytest.fixture
 def pretend_cuda():
     """The pretend device, for tests that count transfers or reach into its graphs."""
-    if machine.available_devices() != ["cpu"]:
+    if devices.available_devices() != ["cpu"]:
         pytest.skip("this machine has a real GPU")
     with pretending() as device:
         yield device
@@ -273,8 +273,8 @@ def pretend_cuda():
 @pytest.fixture
 def gpu(request):
     """The name of a GPU: the real one where there is one, and otherwise the pretend one."""
-    for name in machine.GPU_KINDS:
-        if name in machine.available_devices():
+    for name in devices.GPU_KINDS:
+        if name in devices.available_devices():
             return name
     request.getfixturevalue("pretend_cuda")
     return "cuda"

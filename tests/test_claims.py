@@ -13,7 +13,7 @@ from helpers import quick
 import rlcourse as rl
 from rlcourse import api, claims, rules
 from rlcourse.claims.scores import SCORES
-from rlcourse.statistics import mean_interval
+from rlcourse.sweeps.statistics import mean_interval
 
 ROOT = Path(__file__).parents[1]
 every_claim = pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import pytest
 from classwork import tiny_master
 
 import rlcourse as rl
-from rlcourse import cli, doctor, lab, presets
+from rlcourse import cli, doctor, presets
+from rlcourse.cli import lab
 
 
 @pytest.fixture

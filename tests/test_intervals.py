@@ -8,7 +8,7 @@ import pytest
 
 import rlcourse as rl
 from rlcourse import claims
-from rlcourse.statistics import mean_interval
+from rlcourse.sweeps.statistics import mean_interval
 
 ROOT = Path(__file__).parents[1]
 SEEDS = 3, 5, 10

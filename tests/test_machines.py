@@ -12,12 +12,13 @@ import torch
 from helpers import quick
 
 import rlcourse as rl
-from rlcourse import doctor, machine
+from rlcourse import doctor
 from rlcourse.sweeps import gpus, jobs, local
+from rlcourse.training import devices
 
 pytest_plugins = ["pretend_cuda"]
 pytestmark = pytest.mark.skipif(
-    machine.available_devices() != ["cpu"], reason="its stand-ins need a machine with no GPU"
+    devices.available_devices() != ["cpu"], reason="its stand-ins need a machine with no GPU"
 )
 
 
@@ -29,16 +30,16 @@ def listed(monkeypatch):
 
 @pytest.fixture
 def working(listed, monkeypatch):
-    monkeypatch.setattr(machine, "training_fault", lambda device: None)
+    monkeypatch.setattr(devices, "training_fault", lambda device: None)
 
 
 def test_the_trial_update_passes_on_a_device_that_works():
     with torch.inference_mode():
-        assert machine.training_fault("cpu") is None
+        assert devices.training_fault("cpu") is None
 
 
 def test_auto_passes_over_a_gpu_that_cannot_train_and_says_why(listed):
-    fault = machine.training_fault("cuda")
+    fault = devices.training_fault("cuda")
     with pytest.warns(UserWarning, match=r"so the CPU will: .+Update the driver") as warned:
         run = quick("dqn-pong", device="auto")
     assert fault in str(warned[0].message)
@@ -48,7 +49,7 @@ def test_auto_passes_over_a_gpu_that_cannot_train_and_says_why(listed):
 
 
 def test_an_mps_that_cannot_train_falls_back_with_a_message(monkeypatch):
-    monkeypatch.setattr(machine, "available_devices", lambda: ["cpu", "mps"])
+    monkeypatch.setattr(devices, "available_devices", lambda: ["cpu", "mps"])
     with pytest.warns(UserWarning, match="so the CPU will"):
         assert quick(device="mps").agent.device.type == "cpu"
 
@@ -64,7 +65,7 @@ def test_the_environment_variable_stands_in_for_auto(working, monkeypatch):
     small, asked = quick(steps=1).agent, []
     monkeypatch.setenv("RLCOURSE_DEVICE", " CUDA:1 ")
     for device in ("auto", "cpu"):
-        machine.build_on_device(lambda device: asked.append(str(device)) or small, device)
+        devices.build_on_device(lambda device: asked.append(str(device)) or small, device)
     assert asked == ["cuda:1", "cpu"]
     monkeypatch.setenv("RLCOURSE_DEVICE", "cuda:2")
     with pytest.raises(rl.UsageError, match="which RLCOURSE_DEVICE names"):

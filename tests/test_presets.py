@@ -7,7 +7,7 @@ from helpers import quick
 import rlcourse as rl
 from rlcourse import presets
 from rlcourse.api import ASSETS
-from rlcourse.config import Config
+from rlcourse.training.config import Config
 
 EXPERIMENTS = tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8"))
 

@@ -8,7 +8,7 @@ import torch
 from pretend_cuda import pretending
 from torch import nn
 
-from rlcourse import machine
+from rlcourse.training import devices
 
 pytest_plugins = ["pretend_cuda"]
 pytestmark = pytest.mark.skipif(torch.mps.is_available(), reason="these are CUDA's rules")
@@ -97,10 +97,10 @@ def test_it_can_refuse_float64_as_mps_does(pretend_cuda):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a real GPU")
 def test_it_leaves_no_trace_even_after_an_error():
-    before, fault = dict(vars(torch.cuda)), machine.training_fault("cuda")
+    before, fault = dict(vars(torch.cuda)), devices.training_fault("cuda")
     with pytest.raises(TypeError), pretending():
-        assert machine.pick_device("auto").type == "cuda"
+        assert devices.pick_device("auto").type == "cuda"
         (tensor := torch.ones(1, device="cuda")).numpy()
     assert tensor.numpy() == 1 and not torch.overrides.has_torch_function((tensor,))
     assert all(vars(torch.cuda)[name] is part for name, part in before.items() if callable(part))
-    assert machine.training_fault("cuda") == fault is not None
+    assert devices.training_fault("cuda") == fault is not None

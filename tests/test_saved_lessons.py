@@ -7,7 +7,7 @@ import symtable
 
 import pytest
 
-from rlcourse.lab import for_learners
+from rlcourse.cli.lab import for_learners
 
 LESSONS = for_learners()
 

@@ -12,7 +12,7 @@ import typer
 
 import rlcourse as rl
 from rlcourse import agents, claims, classroom, cli, envs, memory, networks, plots, presets, rules
-from rlcourse.config import Config
+from rlcourse.training.config import Config
 from rlcourse.workshops import Workshop
 
 HERE = Path(__file__).parent

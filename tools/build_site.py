@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sphinx.cmd.build import build_main
 
-from rlcourse.lab import for_learners
+from rlcourse.cli.lab import for_learners
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = "installing", "using", "projects", "reference", "run-folder", "teaching", "results"

@@ -13,8 +13,8 @@ import typer
 
 import rlcourse as rl
 from rlcourse import agents, claims, classroom, cli, plots, presets, rules
-from rlcourse.config import LoopConfig
 from rlcourse.envs import TaskConfig
+from rlcourse.training.config import LoopConfig
 from rlcourse.workshops import Workshop
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"

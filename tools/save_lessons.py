@@ -12,7 +12,7 @@ import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
-from rlcourse.lab import for_learners
+from rlcourse.cli.lab import for_learners
 from rlcourse.plots.canvas import stand_in
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"

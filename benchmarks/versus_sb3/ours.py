@@ -8,7 +8,7 @@ import torch
 
 import rlcourse as rl
 from rlcourse import envs
-from rlcourse.machine import torch_settings
+from rlcourse.training.devices import torch_settings
 from rlcourse.training.loop import Training
 
 from .works import Work, confirmed

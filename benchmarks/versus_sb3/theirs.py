@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 from torch import nn
 
 from rlcourse import presets
-from rlcourse.config import Config
+from rlcourse.training.config import Config
 
 from .works import EVALUATE_EVERY, Work, confirmed
 

@@ -16,9 +16,9 @@ from torch import nn
 
 from rlcourse import rules
 from rlcourse.agents.batching import Round
+from rlcourse.config import Fraction, Settings
 from rlcourse.errors import UsageError, nearest
 from rlcourse.networks.modes import depends_on_mode
-from rlcourse.settings import Fraction, Settings
 
 SMALL_NETWORK = 100_000  # weights
 

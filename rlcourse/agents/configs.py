@@ -8,8 +8,8 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlcourse.agents.base import Agent, AgentConfig
 from rlcourse.agents.descent import DescentConfig
+from rlcourse.config import BatchSize, Fraction, Widths
 from rlcourse.networks import Convolutions, Encoder
-from rlcourse.settings import BatchSize, Fraction, Widths
 
 Convolution = tuple[PositiveInt, PositiveInt, PositiveInt]
 

@@ -15,11 +15,11 @@ from rlcourse.agents.base import Agent, Clock, Decision, Step
 from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
+from rlcourse.config import BatchSize, Widths
 from rlcourse.errors import UsageError
 from rlcourse.memory import Replay
 from rlcourse.networks import Actor, Critic, Layers, as_batch, predict
 from rlcourse.networks.encoder import LARGEST_REAL_BOUND
-from rlcourse.settings import BatchSize, Widths
 
 
 class DDPGConfig(ReplayConfig, NetworkConfig):

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from rlcourse.agents.base import AgentConfig
 from rlcourse.agents.optimizers import configured_optimizer, laid_out_like
+from rlcourse.config import Fraction
 from rlcourse.errors import UsageError
-from rlcourse.settings import Fraction
 
 Losses = Callable[[Any], dict[str, Tensor]]  # from a batch to its "loss", and other metrics
 

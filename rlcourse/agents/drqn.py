@@ -15,11 +15,11 @@ from rlcourse import rules
 from rlcourse.agents.base import Decision, Step
 from rlcourse.agents.batching import batched
 from rlcourse.agents.dqn import DQN, DQNConfig
+from rlcourse.config import BatchSize, Widths
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
 from rlcourse.memory.devices import to_device
 from rlcourse.networks import RecurrentQNetwork, as_batch
-from rlcourse.settings import BatchSize, Widths
 
 
 class DRQNConfig(DQNConfig):

@@ -17,9 +17,9 @@ from rlcourse import rules
 from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.batching import batched
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
+from rlcourse.config import Fraction, SkipLength
 from rlcourse.memory import Hold, Skip, SkipBatch, SkipReplay
 from rlcourse.networks import Actor, Critic, as_batch
-from rlcourse.settings import Fraction, SkipLength
 
 
 class FiGARConfig(DDPGConfig):

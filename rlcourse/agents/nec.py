@@ -14,9 +14,9 @@ from rlcourse.agents.configs import NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.agents.optimizers import rmsprop_inside
+from rlcourse.config import Widths
 from rlcourse.memory import Batch, Dictionary, Replay
 from rlcourse.networks import convolutional_trunk, dense_layers, own_head, predict
-from rlcourse.settings import Widths
 
 
 class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):

@@ -7,8 +7,8 @@ from gymnasium import spaces
 from pydantic import Field, NonNegativeInt, model_validator
 
 from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step, count_actions
+from rlcourse.config import Fraction
 from rlcourse.errors import UsageError
-from rlcourse.settings import Fraction
 
 LARGEST_TABLE = 10**9  # values
 

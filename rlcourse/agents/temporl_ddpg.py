@@ -11,9 +11,9 @@ from torch.nn.functional import mse_loss
 from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.agents.descent import Descent
+from rlcourse.config import Fraction, SkipLength
 from rlcourse.memory import Hold, SkipBatch, SkipReplay
 from rlcourse.networks import Critic
-from rlcourse.settings import Fraction, SkipLength
 
 
 class TempoRLDDPGConfig(DDPGConfig):

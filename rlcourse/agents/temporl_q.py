@@ -7,8 +7,8 @@ from pydantic import NonNegativeFloat
 
 from rlcourse.agents.base import Decision, Step
 from rlcourse.agents.q_learning import QLearning, QLearningConfig
+from rlcourse.config import SkipLength
 from rlcourse.memory import Hold
-from rlcourse.settings import SkipLength
 
 
 class TempoRLQConfig(QLearningConfig):

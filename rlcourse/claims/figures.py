@@ -26,7 +26,7 @@ from rlcourse.plots.canvas import (
     new_figure,
 )
 from rlcourse.plots.learning import BAND, INTERVAL, NO_INTERVAL
-from rlcourse.statistics import mean_interval
+from rlcourse.sweeps.statistics import mean_interval
 
 ADDED_COLOURS = "black", "saddlebrown", "olive"  # for arms that the claim does not have
 

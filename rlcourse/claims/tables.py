@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rlcourse.claims.claim import Claim, Runs, every_claim, load
 from rlcourse.claims.scores import SCORES
 from rlcourse.rules import probability_of_improvement
-from rlcourse.statistics import interval_in_words
+from rlcourse.sweeps.statistics import interval_in_words
 
 HEADER = "Claim", "Score", "Arm", "Mean", "95% confidence interval", "P(method is better)"
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlcourse.api import train
 from rlcourse.envs.probes import PROBES, Probe
-from rlcourse.stopping import stopping_at_once
+from rlcourse.training.stopping import stopping_at_once
 
 TOLERANCE = 0.1
 

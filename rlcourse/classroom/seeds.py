@@ -2,8 +2,8 @@
 
 import hashlib
 
+from rlcourse.config import whole_number
 from rlcourse.errors import UsageError
-from rlcourse.settings import whole_number
 
 
 def own_seeds(student: str | int, count: int) -> range:

@@ -10,7 +10,6 @@ from rlcourse import doctor
 from rlcourse.cli.options import resumable
 from rlcourse.errors import UsageError, require_extra
 from rlcourse.first_cell import name_source
-from rlcourse.lab import copy_lessons, open_lab
 
 Seconds = Annotated[float, Option(min=0.1, help="The longest that one cell may run.")]
 Memory = Annotated[float, Option(min=0.1, metavar="GB", help="The most that a notebook may use.")]
@@ -22,6 +21,8 @@ def lab(
     copy_only: Annotated[bool, Option("--copy-only", help="Do not start JupyterLab.")] = False,
 ) -> None:
     """Copy the lessons and workshops that DIR lacks, and open JupyterLab, with further options."""
+    from rlcourse.cli.lab import copy_lessons, open_lab
+
     options = context.args
     if str(folder).startswith("-"):
         folder, options = Path("rlcourse-lessons"), [str(folder), *options]

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
 
+from rlcourse.config import Fraction, Settings, standard_key
 from rlcourse.envs.names import registered_settings, standard_id
 from rlcourse.errors import UsageError
-from rlcourse.settings import Fraction, Settings, standard_key
 
 ATARI_KEYS = frozenset(
     {"observation", "screen_size", "crop", "frame_skip", "sticky_actions", "noop_max", "fire_reset"}

@@ -12,7 +12,6 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.files import locked
 from rlcourse.grading import cells, sandbox
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.book import GradingFolder, Result, explaining_failures, key_of, read_results
@@ -27,6 +26,7 @@ from rlcourse.grading.reports import write_reports
 from rlcourse.grading.roster import Student, read_roster, with_groups
 from rlcourse.grading.submissions import Submission, collect
 from rlcourse.grading.upload import Upload
+from rlcourse.storage.files import locked
 
 OLDER = "an older upload was passed over (--student grades it anyway)"
 

@@ -16,11 +16,11 @@ from nbformat import NotebookNode
 from pydantic import BaseModel, ValidationError
 
 from rlcourse.errors import UsageError
-from rlcourse.files import write_text
 from rlcourse.grading import cells
 from rlcourse.grading.matching import SOME_SITE
 from rlcourse.grading.release import Master
 from rlcourse.grading.sites.common import Origin
+from rlcourse.storage.files import write_text
 
 FORMAT = 1
 CONFIG = """\

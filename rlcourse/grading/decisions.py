@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.files import write_text
 from rlcourse.grading.matching import match
 from rlcourse.grading.roster import Student, chosen, meant_by
 from rlcourse.grading.sheets import Sheet, as_csv, as_text, read_sheet, tidy
 from rlcourse.grading.sites.common import Origin
+from rlcourse.storage.files import write_text
 
 FILE, NOBODY = "matches.csv", "nobody"
 HEADINGS = "submission", "student", "named", "doubt"

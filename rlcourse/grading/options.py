@@ -10,12 +10,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.files import write_text
 from rlcourse.grading.kernel import USUAL_LIMITS
 from rlcourse.grading.lateness import EXTENSIONS
 from rlcourse.grading.reports import last_rows
 from rlcourse.grading.roster import ROSTER
 from rlcourse.grading.sheets import IGNORE, squash, tidy
+from rlcourse.storage.files import write_text
 
 FILE = "options.json"
 MEANINGS = [*ROSTER, *EXTENSIONS, IGNORE]

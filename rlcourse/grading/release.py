@@ -11,8 +11,8 @@ import nbformat
 from nbformat import NotebookNode
 
 from rlcourse.errors import UsageError, require_extra
-from rlcourse.files import replacing, write_text
 from rlcourse.grading import cells
+from rlcourse.storage.files import replacing, write_text
 
 MARKERS = re.compile(r"\b(begin|end)[ _-]+(solution|hidden|mark[ _-]*scheme)", re.I)
 

@@ -5,12 +5,12 @@ import itertools
 import shutil
 from pathlib import Path
 
-from rlcourse.files import write_text, writing
 from rlcourse.grading import feedback
 from rlcourse.grading.book import GradingFolder, Result
 from rlcourse.grading.entries import Entry, as_mark
 from rlcourse.grading.roster import Student
 from rlcourse.grading.sheets import as_csv, as_text
+from rlcourse.storage.files import write_text, writing
 
 
 def status(result: Result, marks: dict[str, float | None]) -> str:

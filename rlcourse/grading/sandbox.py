@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rlcourse.api import ASSETS
 from rlcourse.errors import UsageError
-from rlcourse.machine import ONE_THREAD
+from rlcourse.training.devices import ONE_THREAD
 
 PACKAGE = Path(__file__).parents[1]
 # Never a whole prefix, since a course folder can lie in one, as /usr/src/app does.

@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 from types import ModuleType
 
-from rlcourse.files import replacing, write_text, writing
 from rlcourse.grading import feedback
 from rlcourse.grading.book import GradingFolder
 from rlcourse.grading.entries import Entry
@@ -15,6 +14,7 @@ from rlcourse.grading.roster import ROSTER, site_of
 from rlcourse.grading.sheets import Sheet, as_csv, read_sheet
 from rlcourse.grading.sites import canvas, moodle
 from rlcourse.grading.sites.common import NoUpload, amount
+from rlcourse.storage.files import replacing, write_text, writing
 
 TABLE, FEEDBACK = "marks.csv", "feedback.zip"
 

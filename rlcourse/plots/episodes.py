@@ -10,8 +10,6 @@ from PIL import Image
 from rlcourse import envs
 from rlcourse.agents import DRQN
 from rlcourse.errors import UsageError
-from rlcourse.playing.evaluation import Episode
-from rlcourse.playing.screens import marked
 from rlcourse.plots.canvas import (
     BLUE,
     GREEN,
@@ -27,6 +25,8 @@ from rlcourse.plots.canvas import (
 from rlcourse.plots.saliency import q_change_when_erased
 from rlcourse.rules import discounted_returns
 from rlcourse.run import Run
+from rlcourse.training.evaluation import Episode
+from rlcourse.training.screens import marked
 
 
 def movie(episode: Episode, most_frames: int = 400, height: int = 240) -> Picture:

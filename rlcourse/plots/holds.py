@@ -9,10 +9,10 @@ from rlcourse import envs, rules
 from rlcourse.agents import DDPG, FiGAR, TempoRLQ
 from rlcourse.envs.grids import MOVES, Grid
 from rlcourse.errors import UsageError
-from rlcourse.playing.evaluation import Episode
-from rlcourse.playing.screens import marked
 from rlcourse.plots.canvas import BLUE, GREY, ORANGE, RED, Explorer, Picture, new_figure, slider
 from rlcourse.run import Run
+from rlcourse.training.evaluation import Episode
+from rlcourse.training.screens import marked
 
 
 def skip_graph(longest: int = 7) -> Explorer:

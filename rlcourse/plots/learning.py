@@ -23,8 +23,8 @@ from rlcourse.plots.canvas import (
     new_figure,
 )
 from rlcourse.run import Run
-from rlcourse.statistics import interval_in_words, mean_interval, running_mean
 from rlcourse.storage.table import Table, Tables
+from rlcourse.sweeps.statistics import interval_in_words, mean_interval, running_mean
 
 Groups = Mapping[str, Run | Sequence[Run]]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from rlcourse.agents.episodic import EpisodicAgent, Lookup
 from rlcourse.errors import UsageError
-from rlcourse.playing.evaluation import Episode
 from rlcourse.plots.canvas import BLUE, GREY, ORANGE, Explorer, as_text, listed, new_figure, slider
+from rlcourse.training.evaluation import Episode
 
 ACROSS, MOST_NEIGHBOURS = 6, 12
 TINT = np.array([0.9, 0.62, 0.0])

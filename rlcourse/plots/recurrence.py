@@ -10,10 +10,10 @@ from rlcourse import envs
 from rlcourse.agents import DRQN
 from rlcourse.envs.catch import COLUMNS, ROWS, Catch
 from rlcourse.errors import UsageError
-from rlcourse.machine import torch_settings
-from rlcourse.playing.player import Player
 from rlcourse.plots.canvas import BLUE, ORANGE, Explorer, new_figure, slider
 from rlcourse.run import Run
+from rlcourse.training.devices import torch_settings
+from rlcourse.training.player import Player
 
 FITTED_GAMES, SHOWN_GAMES, STEPS = 800, 150, ROWS - 1
 

@@ -10,8 +10,8 @@ from torch import nn
 from rlcourse.agents import DQN
 from rlcourse.errors import UsageError
 from rlcourse.networks.surgery import layers_of, output_names
-from rlcourse.playing.evaluation import Episode
 from rlcourse.plots.canvas import BLUE, ORANGE, Explorer, new_figure, slider
+from rlcourse.training.evaluation import Episode
 
 SHOWN = 8  # filters of a layer
 

@@ -15,13 +15,13 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, Field, ValidationError
 
-from rlcourse.config import RETIRED
 from rlcourse.envs import TaskConfig
 from rlcourse.envs.forms import LARGEST_SPACE
 from rlcourse.errors import UsageError
-from rlcourse.files import write_text
+from rlcourse.storage.files import write_text
 from rlcourse.storage.state import load_state
 from rlcourse.storage.table import Tables
+from rlcourse.training.config import RETIRED
 
 FORMAT = 1
 LEFT_BY_WINDOWS = "thumbs.db", "desktop.ini"

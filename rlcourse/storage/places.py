@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rlcourse.errors import UsageError
-from rlcourse.files import LOCK
+from rlcourse.storage.files import LOCK
 
 LARGE = 100_000_000  # bytes
 

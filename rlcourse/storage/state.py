@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 
 from rlcourse.agents import Decision, Step
 from rlcourse.errors import UsageError
-from rlcourse.files import replacing
-from rlcourse.sizes import WeightLimit
+from rlcourse.storage.files import replacing
+from rlcourse.training.sizes import WeightLimit
 
 TAGS: dict[type, str] = {Step: "$step", Decision: "$decision"}  # other tuples come back plain
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse.files import replacing, writing
+from rlcourse.storage.files import replacing, writing
 
 STAMP = ("step", "episode", "seconds")
 

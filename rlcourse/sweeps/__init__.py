@@ -7,18 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlcourse import api, notebook
+from rlcourse import api
+from rlcourse.config import whole_number
 from rlcourse.errors import UsageError, warn
-from rlcourse.files import locked, writing
-from rlcourse.machine import check_device
-from rlcourse.settings import whole_number
-from rlcourse.stopping import StopButton, Stopped, interrupt, stopping_at_once
+from rlcourse.storage.files import locked, writing
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.places import as_typed, check_keep, describe_if_large, numbered_folders
 from rlcourse.sweeps.cluster import run_on_dask
 from rlcourse.sweeps.jobs import Arms, Job, descriptions, digest, plan, whose_code
 from rlcourse.sweeps.local import default_workers, run_locally
 from rlcourse.sweeps.results import Sweep
+from rlcourse.training import notebook
+from rlcourse.training.devices import check_device
+from rlcourse.training.stopping import StopButton, Stopped, interrupt, stopping_at_once
 
 
 class SweepError(UsageError):

@@ -2,8 +2,8 @@
 
 import torch
 
-from rlcourse.machine import check_device, pick_device
 from rlcourse.sweeps.jobs import PROCESS_BYTES, Job
+from rlcourse.training.devices import check_device, pick_device
 
 CONTEXT_BYTES = 1_500_000_000  # of a GPU, for one process: CUDA itself, networks and batches
 

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 
 from rlcourse import api
+from rlcourse.config import whole_number
 from rlcourse.errors import UsageError, nearest
-from rlcourse.settings import whole_number
 from rlcourse.storage.folder import Folder
 from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
 from rlcourse.training.arguments import merge_changes

@@ -17,12 +17,12 @@ import psutil
 
 from rlcourse import api
 from rlcourse.errors import UsageError
-from rlcourse.machine import ONE_THREAD, check_device
 from rlcourse.run import start_run
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state
 from rlcourse.sweeps import gpus
 from rlcourse.sweeps.jobs import Job
+from rlcourse.training.devices import ONE_THREAD, check_device
 from rlcourse.training.environments import emulator_processes
 from rlcourse.training.loop import Callback, Training
 from rlcourse.training.session import is_finished

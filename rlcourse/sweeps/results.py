@@ -9,9 +9,9 @@ import numpy as np
 from rlcourse import api
 from rlcourse.errors import UsageError, nearest, warn
 from rlcourse.run import Run
-from rlcourse.statistics import interval_in_words
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.table import Tables
+from rlcourse.sweeps.statistics import interval_in_words
 
 
 class Sweep(dict[str, list[Run]]):

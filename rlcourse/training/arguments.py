@@ -8,11 +8,11 @@ import numpy as np
 
 from rlcourse import presets
 from rlcourse.agents import BUILT_IN, Agent
-from rlcourse.config import Config
+from rlcourse.config import standard_key
 from rlcourse.envs.config import ENV_KEYS
 from rlcourse.envs.names import import_named, portable_spec
 from rlcourse.errors import UsageError, warn
-from rlcourse.settings import standard_key
+from rlcourse.training.config import Config
 from rlcourse.training.parts import Parts, Plan
 
 

@@ -9,17 +9,17 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlcourse.config import Config
 from rlcourse.envs import true_values
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.errors import UsageError, warn
-from rlcourse.playing.evaluation import Evaluation, evaluate, heldout_states
-from rlcourse.playing.screens import Video, Window, screens
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state, save_state
 from rlcourse.storage.table import Table
+from rlcourse.training.config import Config
+from rlcourse.training.evaluation import Evaluation, evaluate, heldout_states
 from rlcourse.training.loop import Callback, Training
 from rlcourse.training.metrics import check_weights
+from rlcourse.training.screens import Video, Window, screens
 
 
 def is_due(count: int, every: int) -> bool:

@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing
 
 import gymnasium as gym
 
-from rlcourse.config import Config
 from rlcourse.envs.emulators import MOST_GAMES, Emulators, RemoteGame
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.errors import UsageError
+from rlcourse.training.config import Config
 
 Build = Callable[[], gym.Env]
 

@@ -8,13 +8,13 @@ from typing import Any
 import gymnasium as gym
 
 from rlcourse.agents import Agent, Clock
-from rlcourse.config import Config
 from rlcourse.envs.normalisers import Statistics
-from rlcourse.machine import random_state, set_random_state
-from rlcourse.playing.player import Player, decide
 from rlcourse.storage.table import Tables
+from rlcourse.training.config import Config
+from rlcourse.training.devices import random_state, set_random_state
 from rlcourse.training.episodes import EpisodeParts
 from rlcourse.training.metrics import Metrics
+from rlcourse.training.player import Player, decide
 
 
 def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:

@@ -14,13 +14,13 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlcourse import envs
 from rlcourse.agents import ALGORITHMS, Agent, AgentConfig
-from rlcourse.config import Config
 from rlcourse.errors import UsageError
-from rlcourse.machine import seeded
-from rlcourse.playing.seeds import derive_seed
-from rlcourse.sizes import weights_that_fit
 from rlcourse.storage.folder import Record
 from rlcourse.storage.state import WeightsWithin
+from rlcourse.training.config import Config
+from rlcourse.training.devices import seeded
+from rlcourse.training.seeds import derive_seed
+from rlcourse.training.sizes import weights_that_fit
 from rlcourse.training.transfer import TransferSource
 
 PART_OF_AGENT = "agent", "network", "optimizer"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rlcourse.agents import ALGORITHMS, Agent
-from rlcourse.playing.evaluation import explain_unfinished
 from rlcourse.storage.table import Table
+from rlcourse.training.evaluation import explain_unfinished
 
 COUNTS = {"n_step": 1, "max_skip": 1, "freeze": 0}  # numbers that are switches, and their "off"
 MOSTLY_RANDOM = 0.8

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from rlcourse.config import Config
 from rlcourse.errors import require_extra
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.table import STAMP
 from rlcourse.training.callbacks import Best, is_due
+from rlcourse.training.config import Config
 from rlcourse.training.loop import Callback, Training
 
 

@@ -10,21 +10,18 @@ from typing import Any
 import torch
 
 from rlcourse.agents import BUILT_IN, Agent
-from rlcourse.config import Config
 from rlcourse.envs.checking import EARLY_STEPS, raised_by_env
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.envs.readers import TaskError
 from rlcourse.errors import DivergedError, UsageError, warn
-from rlcourse.files import locked
-from rlcourse.machine import build_on_device, seeded, torch_settings
-from rlcourse.playing.seeds import derive_seed
-from rlcourse.sizes import check_memory
-from rlcourse.stopping import StopButton
+from rlcourse.storage.files import locked
 from rlcourse.storage.folder import Folder, Record, describe_spaces
 from rlcourse.storage.places import as_typed, is_temporary
 from rlcourse.storage.state import explaining_misfit, load_state, save_state, tensors_in
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
+from rlcourse.training.config import Config
+from rlcourse.training.devices import build_on_device, seeded, torch_settings
 from rlcourse.training.environments import evaluation_envs, training_envs
 from rlcourse.training.graphs import use_graphs
 from rlcourse.training.idle import warn_of_idle_settings
@@ -33,6 +30,9 @@ from rlcourse.training.parts import Plan
 from rlcourse.training.preprocessing import describe_run
 from rlcourse.training.remarks import shortfalls
 from rlcourse.training.reporting import Log, TensorBoard
+from rlcourse.training.seeds import derive_seed
+from rlcourse.training.sizes import check_memory
+from rlcourse.training.stopping import StopButton
 
 
 class FinishedError(UsageError):

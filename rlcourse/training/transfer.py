@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from rlcourse.agents import DQN, Agent
-from rlcourse.config import Config
 from rlcourse.envs.normalisers import Statistics
 from rlcourse.errors import UsageError
+from rlcourse.training.config import Config
 
 # Weights mean something only under the same layers and the same scaling of their input.
 NETWORK_KEYS = (

@@ -19,8 +19,8 @@ import rlcourse
 from rlcourse.classroom.probing import ProbeReport
 from rlcourse.classroom.source import Listing
 from rlcourse.errors import UsageError, nearest
-from rlcourse.machine import pick_device, torch_settings
-from rlcourse.stopping import stopping_at_once
+from rlcourse.training.devices import pick_device, torch_settings
+from rlcourse.training.stopping import stopping_at_once
 from rlcourse.workshops import probes
 from rlcourse.workshops.checks import WORKSHOPS
 from rlcourse.workshops.checks.verdicts import Mistake

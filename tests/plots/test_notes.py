@@ -10,7 +10,7 @@ from matplotlib.text import Text
 import rlcourse as rl
 from rlcourse import claims, plots
 from rlcourse.plots import live
-from rlcourse.statistics import mean_interval
+from rlcourse.sweeps.statistics import mean_interval
 
 
 def ink(figure):

@@ -21,7 +21,7 @@ from rlcourse.plots.canvas import Explorer, new_figure, slider
 from rlcourse.plots.diagrams import DIAGRAMS
 from rlcourse.plots.learning import smoothed, smoothing_window
 from rlcourse.plots.saliency import q_change_when_erased
-from rlcourse.statistics import running_mean
+from rlcourse.sweeps.statistics import running_mean
 
 
 def assert_described(figure, *labels):

@@ -14,10 +14,10 @@ from matplotlib.text import Text
 
 import rlcourse as rl
 from rlcourse import cli, plots
-from rlcourse.files import locked
-from rlcourse.statistics import mean_interval
+from rlcourse.storage.files import locked
 from rlcourse.sweeps import jobs, local
 from rlcourse.sweeps.fingerprints import fingerprint
+from rlcourse.sweeps.statistics import mean_interval
 
 ARM = {"preset": "dqn-cartpole", "steps": 30, "config": {"eval_episodes": 1, "eval_every": 15}}
 CELLS = """

@@ -20,9 +20,9 @@ from playwright.sync_api import expect
 from processes import wait_for
 
 import rlcourse as rl
+from rlcourse.cli.lab import LESSONS
 from rlcourse.grading.batch import grade
 from rlcourse.grading.release import Master
-from rlcourse.lab import LESSONS
 
 pytestmark = needs_browser
 STOP = '[data-command="notebook:interrupt-kernel"]'

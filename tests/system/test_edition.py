@@ -12,7 +12,8 @@ from classwork import MASTERS, SameProcess, as_bytes, grade_export, solved
 from typer.testing import CliRunner
 
 import rlcourse as rl
-from rlcourse import cli, lab
+from rlcourse import cli
+from rlcourse.cli import lab
 from rlcourse.edition import new_class
 from rlcourse.grading import cells, marking
 from rlcourse.grading.release import Master

@@ -9,7 +9,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 import rlcourse as rl
-from rlcourse.lab import LESSONS
+from rlcourse.cli.lab import LESSONS
 
 pytestmark = pytest.mark.xdist_group("kernel")
 SET_UP = """

@@ -6,8 +6,8 @@ from helpers import Counter, EveryStep, checkpoint, quick, same
 import rlcourse as rl
 from rlcourse import presets
 from rlcourse.agents import DQN, Decision
-from rlcourse.config import Config
 from rlcourse.errors import DivergedError
+from rlcourse.training.config import Config
 
 EVALUATE = {"eval_episodes": 2, "eval_every": 10, "eval_epsilon": 0.5, "heldout_states": 5}
 

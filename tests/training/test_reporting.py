@@ -8,7 +8,7 @@ from helpers import Counter, quick
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlcourse as rl
-from rlcourse.playing import screens
+from rlcourse.training import screens
 
 
 def frames_in(video):

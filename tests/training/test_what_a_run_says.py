@@ -12,7 +12,7 @@ from helpers import Counter, quick
 import rlcourse as rl
 from rlcourse import api, presets
 from rlcourse.agents import DQN
-from rlcourse.config import Config
+from rlcourse.training.config import Config
 from rlcourse.training.idle import warn_of_idle_settings
 
 

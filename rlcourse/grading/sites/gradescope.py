@@ -13,13 +13,13 @@ from packaging.requirements import Requirement
 
 from rlcourse.api import ASSETS
 from rlcourse.errors import UsageError
-from rlcourse.files import replacing, write_text
 from rlcourse.grading import cells
 from rlcourse.grading.attempt import grade_one, prove
 from rlcourse.grading.kernel import Limits
 from rlcourse.grading.release import Master
 from rlcourse.grading.sandbox import PACKAGE
 from rlcourse.grading.submissions import one_submission
+from rlcourse.storage.files import replacing, write_text
 
 SETUP = """\
 #!/usr/bin/env bash

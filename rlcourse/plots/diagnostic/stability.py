@@ -6,10 +6,10 @@ import numpy as np
 
 from rlcourse.envs.diagnostic.ring_road import BENDS
 from rlcourse.errors import UsageError
-from rlcourse.playing.player import Player
 from rlcourse.plots.canvas import BLUE, GREEN, ORANGE, RED, Explorer, as_text, listed, new_figure
 from rlcourse.plots.history import agents_by_step, environment_of, step_slider
 from rlcourse.run import Run
+from rlcourse.training.player import Player
 
 
 def ring_road_values(runs: Mapping[str, Run]) -> Explorer:

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from rlcourse import notebook
-from rlcourse.stopping import Stopped
 from rlcourse.storage.places import as_typed, is_temporary
+from rlcourse.training import notebook
 from rlcourse.training.loop import Callback
 from rlcourse.training.parts import Plan
 from rlcourse.training.reporting import ProgressBar
+from rlcourse.training.stopping import Stopped
 
 CALLS_INWARD = {"rlcourse.api", "rlcourse.run", __name__}
 

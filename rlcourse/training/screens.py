@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcourse.envs.factory import has_display
 from rlcourse.errors import UsageError, require_extra
-from rlcourse.playing.player import Player
+from rlcourse.training.player import Player
 
 
 def _require_pictures(env: gym.Env) -> None:

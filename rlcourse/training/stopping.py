@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from rlcourse import notebook
+from rlcourse.training import notebook
 
 DOUBLE_CLICK = 1.0  # seconds within which two presses of a notebook's Stop count as one
 

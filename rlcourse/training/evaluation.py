@@ -11,12 +11,12 @@ import gymnasium as gym
 import numpy as np
 
 from rlcourse.agents import Agent, Step
-from rlcourse.config import Config
 from rlcourse.envs.protocol import Protocol
-from rlcourse.playing.player import Player, decide
-from rlcourse.playing.screens import Video, Window
-from rlcourse.playing.seeds import derive_seed
 from rlcourse.rules import discounted_returns
+from rlcourse.training.config import Config
+from rlcourse.training.player import Player, decide
+from rlcourse.training.screens import Video, Window
+from rlcourse.training.seeds import derive_seed
 
 STALL = 500  # steps of an Atari game with no reward and no new screen
 

@@ -12,7 +12,7 @@ from rlcourse.agents.batching import deciding
 from rlcourse.envs import TaskConfig
 from rlcourse.envs.emulators import RemoteGame
 from rlcourse.envs.normalisers import RAW_SCORE, Normalisers
-from rlcourse.playing.seeds import derive_seed
+from rlcourse.training.seeds import derive_seed
 
 
 def decide(players: Sequence["Player"]) -> None:

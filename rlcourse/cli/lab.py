@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 from rlcourse.errors import UsageError
-from rlcourse.files import replacing
+from rlcourse.storage.files import replacing
 
 FIRST_LESSON = "00_start_here.ipynb"
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 LESSONS = _PACKAGE / "lessons" if (_PACKAGE / "lessons").is_dir() else _PACKAGE.parent / "notebooks"
 
 

@@ -1,1 +1,0 @@
-"""An agent at play: stepping an environment, evaluating, and recording videos."""
