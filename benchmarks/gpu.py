@@ -43,7 +43,7 @@ class Stopwatch:
 
 def measure(preset: str, device: str, seconds: float, **changes: Any) -> tuple[float, Any]:
     """Return the steps a second, and the agent."""
-    known, watch = Config.build(*presets.find(preset)[1]), Stopwatch(seconds)
+    known, watch = Config(*presets.find(preset)[1]), Stopwatch(seconds)
     config = {key: value for key, value in QUICK_START.items() if key in known}
     config |= {"log_level": "error", **(SHORT_GAMES if "window" in known else {}), **changes}
     quietly: dict[str, Any] = {"progress": False, "keep": False}

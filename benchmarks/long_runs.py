@@ -32,7 +32,7 @@ if __name__ == "__main__":
     if not sys.argv[1:]:
         sys.exit(__doc__)
     preset, config = sys.argv[1], parse_settings(sys.argv[2:])
-    tenths = Tenths(Config.build(*presets.find(preset)[1], config).loop.steps)
+    tenths = Tenths(Config(*presets.find(preset)[1], config).loop.steps)
     rl.train(
         preset,
         steps=10 * tenths.steps,

@@ -1,8 +1,8 @@
 """`train`, `load`, `pretrained` and `reference`: the ways to get a run."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,14 @@ import torch
 
 from rlcourse import presets
 from rlcourse.agents import Agent
-from rlcourse.config import whole_number
 from rlcourse.envs.names import OWN_TASK
-from rlcourse.errors import UsageError, nearest
-from rlcourse.run import Run, as_source, start_run
+from rlcourse.errors import UsageError, nearest, whole_number
+from rlcourse.run import Run, announce
 from rlcourse.storage.folder import Folder
-from rlcourse.storage.places import check_keep, new_folder
-from rlcourse.training import notebook
-from rlcourse.training.arguments import make_plan, merge_changes
-from rlcourse.training.frontends import Frontend, NotebookFrontend
+from rlcourse.storage.places import run_folder
 from rlcourse.training.loop import Callback
-from rlcourse.training.parts import Parts, Plan
+from rlcourse.training.plan import Env, Parts, Plan, merge_settings
+from rlcourse.training.transfer import TransferSource
 
 _PACKAGE = Path(__file__).parent
 # A wheel has the assets inside the package, and a clone has them beside it.
@@ -54,7 +51,7 @@ class Transfer:
 def train(
     preset: str | Path,
     *,
-    env: str | Callable[[], gym.Env] | None = None,
+    env: Env = None,
     seed: int | None = None,
     steps: int | None = None,
     episodes: int | None = None,
@@ -88,74 +85,48 @@ def train(
         progress: A live curve in a notebook, and a progress bar elsewhere.
         init: `Transfer(source)`, to start from a trained agent's weights.
     """
-    plan = prepare(
-        preset,
-        env=env,
-        seed=seed,
-        steps=steps,
-        episodes=episodes,
-        config=config,
-        rules=rules,
-        network=network,
-        optimizer=optimizer,
-        agent=agent,
-        init=init,
-    )
-    frontend = _frontend()
-    if rules is not None or network or optimizer or agent:
-        frontend.say_whose_code(f"Training with {plan.parts.whose_code()}.", progress)
-    check_keep(out, keep)
-    with new_folder(plan.preset, keep) if out is None else nullcontext(out) as folder:
-        return start_run(
-            plan, folder, device=device, frontend=frontend, callbacks=callbacks, progress=progress
-        )
+    named = {"env": env, "seed": seed, "steps": steps, "episodes": episodes}
+    code = {"rules": rules, "network": network, "optimizer": optimizer, "agent": agent}
+    plan = prepare(preset, config, init, **named, **code)
+    announce("Training", plan.parts, progress)
+    with run_folder(out, plan.preset, keep) as folder:
+        return Run(Folder(folder), plan.parts, device)._train(plan, callbacks, progress)
 
 
 def prepare(
-    preset: str | Path,
-    *,
-    env: str | Callable[[], gym.Env] | None = None,
-    seed: int | None = None,
-    steps: int | None = None,
-    episodes: int | None = None,
-    config: Mapping[str, Any] | None = None,
-    rules: Mapping[str, Callable] | None = None,
-    network: Callable | None = None,
-    optimizer: Callable | None = None,
-    agent: type[Agent] | None = None,
-    init: Transfer | None = None,
+    preset: str | Path, config: Mapping[str, Any] | None = None, init: Any = None, **named: Any
 ) -> Plan:
-    """What `train`'s arguments come to, checked."""
-    own_env = None if isinstance(env, str) else env
-    parts = Parts(env=own_env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
-    if not isinstance(init, Transfer | None):
+    """Check the arguments of `train` that describe the run, or an arm of a sweep."""
+    code = {role: named.pop(role, None) for role in vars(Parts())}
+    by_id = isinstance(code["env"], str | None)
+    named["env"] = code.pop("env") if by_id else OWN_TASK
+    parts, changes = Parts(**code), merge_settings(config, **named)
+    if init is None:
+        if "transfer_weights" in (parts.rules or ()):
+            raise UsageError("The rule 'transfer_weights' needs init=rl.Transfer(...).")
+        return Plan.new(preset, changes, parts)
+    if not isinstance(init, Transfer):
         raise UsageError("init must be a Transfer: init=rl.Transfer(source).")
-    if "transfer_weights" in parts.rules and not init:
-        raise UsageError("The rule 'transfer_weights' is called only with init=rl.Transfer(...).")
-    env_name = OWN_TASK if own_env else env
-    named = {"env": env_name, "seed": seed, "steps": steps, "episodes": episodes}
-    plan = make_plan(preset, merge_changes(config, **named), parts)
-    if not init:
-        return plan
-    source = as_source(_source_run(init.source), init.new_head)
+    plan, run = Plan.new(preset, changes, parts), _source_run(init.source)
     if init.freeze and "freeze" in plan.config:
-        given = {"freeze": plan.config["freeze"]} if "freeze" in plan.chosen else {}
-        changes = merge_changes(given, freeze=init.freeze)
-        plan = plan._replace(config=plan.config.replace(changes))
-    return plan._replace(source=source)
+        plan = Plan.new(preset, merge_settings(changes, freeze=init.freeze), parts)
+    agent = copy.copy(run.agent)
+    for part in ("replay", "descent"):  # a sweep would send these to every worker
+        vars(agent).pop(part, None)
+    settings = Plan.of_stored(run._record, run._parts).config
+    source = TransferSource(agent, settings, run.step, init.new_head, run._statistics)
+    return replace(plan, source=source)
 
 
 def _source_run(source: Run | str | Path) -> Run:
     if isinstance(source, Run):
         return source
-    shipped = {path.name for path in (ASSETS / "agents").iterdir()}
-    if presets.standard_name(str(source)) in shipped and not Path(source).exists():
-        return pretrained(str(source), device="cpu")
-    try:
+    if Path(source).expanduser().exists():
         return load(source, device="cpu")
+    try:
+        return pretrained(str(source), device="cpu")
     except UsageError as error:
-        hint = f"Or name a shipped agent. {nearest(Path(source).name, sorted(shipped))}"
-        raise UsageError(f"Cannot start from this source. {error} {hint}") from None
+        raise UsageError(f"The folder {source} does not exist. {error}") from None
 
 
 def load(
@@ -181,25 +152,24 @@ def load(
     if best and snapshot is not None:
         raise UsageError("best and snapshot each name an agent. Give one of them.")
     files = Folder(folder)
-    parts = Parts(env=env, network=network, optimizer=optimizer, agent=agent, rules=rules or {})
+    parts = Parts(env=env, network=network, optimizer=optimizer, agent=agent, rules=rules)
     weights = files.best if best else None if snapshot is None else files.snapshot(snapshot)
-    run = Run(files, parts, device, _frontend(), weights)._open()
+    run = Run(files, parts, device, weights)._open()
     if weights and not weights.exists():
-        moments = "the multiples of snapshot_every"
-        if best:
-            by_training = run.config.get("best_by") == "training"
-            moments = "rows of metrics.csv" if by_training else "evaluations (eval_episodes)"
+        moments = "evaluations (eval_episodes)" if best else "the multiples of snapshot_every"
+        if best and run.config.get("best_by") == "training":
+            moments = "rows of metrics.csv"
         raise UsageError(f"There is no {weights}. A run keeps such agents only at {moments}.")
     return run
 
 
 def pretrained(name: str, *, device: str | torch.device = "auto") -> Run:
-    """A trained agent that comes with the course, such as "dqn-pong"."""
+    """Open a trained agent that comes with the course, such as "dqn-pong"."""
     return load(_asset("agents", name), device=device)
 
 
 def reference(name: str) -> list[Run]:
-    """The curves of many seeds that come with the course, such as "dqn-cartpole"."""
+    """Open the curves of many seeds that come with the course, such as "dqn-cartpole"."""
     runs = [load(seed, device="cpu") for seed in _asset("curves", name).glob("seed-*")]
     return sorted(runs, key=lambda run: run.config["seed"])
 
@@ -209,16 +179,3 @@ def _asset(kind: str, name: str) -> Path:
     if presets.standard_name(name) not in shipped:
         raise UsageError(f"The course has no '{name}' among its {kind}. {nearest(name, shipped)}")
     return shipped[presets.standard_name(name)]
-
-
-def _frontend() -> Frontend:
-    return NotebookFrontend(_live_curve) if notebook.shell() else Frontend()
-
-
-def _live_curve(plan: Plan) -> Callback:
-    from rlcourse.plots.live import LiveCurve
-
-    preset, env = plan.preset, plan.config.task.env
-    runs = reference(preset) if (ASSETS / "curves" / preset).is_dir() else []
-    comparable = [run for run in runs if run.config["env"] == env and run.episodes]
-    return LiveCurve(preset, comparable)

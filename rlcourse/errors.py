@@ -3,9 +3,12 @@
 import difflib
 import importlib.metadata
 import importlib.util
+import math
+import numbers
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class UsageError(ValueError):
@@ -13,7 +16,7 @@ class UsageError(ValueError):
 
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of a traceback through the package.
-        return [f"{type(self).__name__}: {self}"]
+        return [f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())]
 
 
 class DivergedError(UsageError):
@@ -25,12 +28,21 @@ class UsageWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Without a file and line, which would point into the package and not at the cause."""
+    """Issue a `UsageWarning` with no file or line, as those would not point at the cause."""
     warnings.warn_explicit(message, UsageWarning, "rlcourse", 0)
 
 
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """Return the argument `name` as an int, or refuse it."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and least <= value <= most and value % 1 == 0):
+        end = "up" if most == math.inf else f"to {most:,}"
+        raise UsageError(f"{name} must be a whole number from {least} {end}, not {value!r}.")
+    return int(value)
+
+
 def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None = None) -> str:
-    """A sentence that offers the choice most like `name`, or a few choices if none is close.
+    """Suggest the choice most like `name`, or a few choices if none is close.
 
     `offers` gives what to say for a choice, where that is not the choice itself.
     """

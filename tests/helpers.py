@@ -13,7 +13,7 @@ SMALL = {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_st
 
 def quick(preset="dqn-cartpole", steps=60, config=None, **options):
     """A few steps of a preset on the CPU, in one environment, learning and not evaluated."""
-    keys = Config.build(*presets.find(preset)[1])
+    keys = Config(*presets.find(preset)[1])
     is_from_scratch = preset == "blank" and "agent" in options
     small = {key: value for key, value in SMALL.items() if key in keys and not is_from_scratch}
     small |= {"random_steps": 20} if "tau" in keys else {}

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from rlcourse.training import devices
+from rlcourse.training import devices, seeds
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 PLACE = {"device": CUDA, "is_cuda": True, "is_cpu": False}
@@ -273,7 +273,7 @@ def pretend_cuda():
 @pytest.fixture
 def gpu(request):
     """The name of a GPU: the real one where there is one, and otherwise the pretend one."""
-    for name in devices.GPU_KINDS:
+    for name in seeds.GPU_KINDS:
         if name in devices.available_devices():
             return name
     request.getfixturevalue("pretend_cuda")

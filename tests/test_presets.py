@@ -63,7 +63,7 @@ REFERENCE_VALUES = {
 
 
 def config_of(preset, changes=None):
-    return Config.build(*presets.find(preset)[1], changes or {})
+    return Config(*presets.find(preset)[1], changes or {})
 
 
 @pytest.mark.parametrize("preset", [name for name in presets.descriptions() if "-paper" in name])
@@ -93,7 +93,7 @@ def test_shipped_curves_come_from_todays_presets(name):
     if freeze := experiment.get("init", {}).get("freeze"):
         expected = expected.replace({"freeze": freeze})
     for run in runs:
-        assert Config.build(run.config) == expected.replace({"seed": run.config["seed"]})
+        assert Config(run.config) == expected.replace({"seed": run.config["seed"]})
 
 
 def test_every_shipped_curve_is_in_the_list_of_experiments():

@@ -38,7 +38,7 @@ def surface():
     found |= {name: list(getattr(agents, name)._fields) for name in ("Decision", "Step")}
     found |= {f"preset {name}": [] for name in presets.descriptions()}
     for preset in presets.descriptions():
-        config = Config.build(*presets.find(preset)[1])
+        config = Config(*presets.find(preset)[1])
         found |= {f"key {config.algorithm} {key}": [] for key in config}
     for name, command in typer.main.get_command(cli.app).commands.items():
         flags = [flag for parameter in command.params for flag in parameter.opts if flag[0] == "-"]

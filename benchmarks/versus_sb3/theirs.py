@@ -72,7 +72,7 @@ def _channels_first(env: gym.Env) -> gym.Env:
 
 def _of_many(work: Work, options: dict[str, Any]) -> DQN:
     """Pong's emulators have processes of their own, which is SB3's quicker way for them."""
-    config, count = Config.build(*presets.find(work.preset)[1]), work.ours["num_envs"]
+    config, count = Config(*presets.find(work.preset)[1]), work.ours["num_envs"]
     if config.task.is_atari:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         how: Any = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}

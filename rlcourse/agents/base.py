@@ -177,10 +177,6 @@ class Agent(ABC):
         names = *self.training_attributes, *self.episode_attributes
         return {name: getattr(self, name) for name in names}
 
-    def prepare_to_train(self) -> None:
-        """Build the training parts now. An agent that is loaded only to play never needs them."""
-        self.training_parts()
-
     def state_dict(self) -> dict[str, Any]:
         """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""
         parts = {name: state_of(part) for name, part in self.training_parts().items()}

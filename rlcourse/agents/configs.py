@@ -1,17 +1,30 @@
 """Groups of settings that several agents share."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from gymnasium import spaces
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlcourse.agents.base import Agent, AgentConfig
 from rlcourse.agents.descent import DescentConfig
-from rlcourse.config import BatchSize, Fraction, Widths
+from rlcourse.config import Fraction, Needs, Says
 from rlcourse.networks import Convolutions, Encoder
+from rlcourse.networks.encoder import is_bytes
 
-Convolution = tuple[PositiveInt, PositiveInt, PositiveInt]
+IMAGES = Needs(lambda run: run.axes > 1, "the observations are not images")
+STACKS = Needs(lambda run: run.history > 1, "history is 1")
+BYTES = Needs(lambda run: is_bytes(run.space), "the observations are not bytes from 0 to 255")
+NUMBERS = Needs(
+    lambda run: isinstance(run.space, spaces.Box) and not is_bytes(run.space),
+    "the observations are bytes or states",
+)
+OUR_NETWORK = Needs(lambda run: not run.parts.network, "you passed your own network")
+
+BatchSize = Annotated[int, Field(ge=1, le=1_000_000)]
+SkipLength = Annotated[int, Field(ge=1, le=10_000)]
+Widths = Annotated[tuple[PositiveInt, ...], Field(max_length=1_000), OUR_NETWORK]
+Trunk = tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] | Literal["auto"]
 
 
 class EpsilonConfig(AgentConfig):
@@ -46,25 +59,33 @@ class ReplayConfig(AgentConfig):
     def update_is_due(self, step: int) -> bool:
         return step >= self.learning_starts and step % self.update_every == 0
 
-    def replay_bytes(self, kind: Any, agent: Agent) -> int:
-        return kind.bytes_needed(self.replay_size, agent.observation_space, agent.action_space)
+    def bytes_needed(self, agent: Agent, *buffers: Any) -> dict[str, int]:
+        """Count the bytes of the `buffers`, and the least that a batch takes in the network."""
+        both = agent.observation_space, agent.action_space
+        numbers = 2 * spaces.flatdim(both[0]) + sum(getattr(self, "hidden", ()))
+        stored = sum(kind.bytes_needed(self.replay_size, *both) for kind in buffers)
+        return {"replay_size": stored, "batch_size": 4 * self.batch_size * numbers}
 
 
 class NetworkConfig(DescentConfig):
-    convolutions: tuple[Convolution, ...] | Literal["auto"] = "auto"
+    convolutions: Annotated[Trunk, IMAGES, OUR_NETWORK] = "auto"
     """For images: a list of [filters, kernel, stride]. "auto" is the Nature trunk where it fits."""
     hidden: Widths = (512,)
     """The widths of the dense layers, as a list."""
-    layer_norm: bool = False
+    layer_norm: Annotated[bool, OUR_NETWORK] = False
     """Put LayerNorm before each dense layer's ReLU."""
-    scale_by_bounds: bool = False
-    """Divide each number in an observation by its bound, where the environment gives it one."""
-    pixel_scale: PositiveFloat = 255.0
-    """Byte images are divided by this."""
-    center_pixels: bool = False
+    center_pixels: Annotated[bool, IMAGES, Says("Observations", "less each frame's mean")] = False
     """Subtract each frame's mean from it, so that the background is near 0."""
-    frame_differences: bool = False
+    frame_differences: Annotated[
+        bool, IMAGES, STACKS, Says("Observations", "older frames as differences")
+    ] = False
     """Replace each frame but the newest by its difference from the next, which shows motion."""
+    scale_by_bounds: Annotated[bool, NUMBERS, Says("Observations", "divided by bounds")] = False
+    """Divide each number in an observation by its bound, where the environment gives it one."""
+    pixel_scale: Annotated[
+        PositiveFloat, IMAGES, BYTES, Says("Observations", "divided by {:g}")
+    ] = 255.0
+    """Byte images are divided by this."""
 
     @property
     def trunk_convolutions(self) -> Convolutions | None:

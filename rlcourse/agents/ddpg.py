@@ -13,9 +13,8 @@ from torch.nn.functional import mse_loss
 
 from rlcourse.agents.base import Agent, Clock, Decision, Step
 from rlcourse.agents.batching import batched
-from rlcourse.agents.configs import NetworkConfig, ReplayConfig
-from rlcourse.agents.descent import Descent
-from rlcourse.config import BatchSize, Widths
+from rlcourse.agents.configs import BatchSize, NetworkConfig, ReplayConfig, Widths
+from rlcourse.agents.descent import Descent, LearningRate
 from rlcourse.errors import UsageError
 from rlcourse.memory import Replay
 from rlcourse.networks import Actor, Critic, Layers, as_batch, predict
@@ -25,9 +24,9 @@ from rlcourse.networks.encoder import LARGEST_REAL_BOUND
 class DDPGConfig(ReplayConfig, NetworkConfig):
     hidden: Widths = (400, 300)
     """The widths of the dense layers of each network, as a list."""
-    lr: PositiveFloat = 1e-3
+    lr: LearningRate = 1e-3
     """The critic's learning rate."""
-    actor_lr: PositiveFloat = 1e-3
+    actor_lr: LearningRate = 1e-3
     """The actor's learning rate. It falls as lr does."""
     output_scale: PositiveFloat = 1.0
     """Multiplies the critic's output, so that large values do not need large weights."""
@@ -193,7 +192,7 @@ class DDPG(Agent):
         return Descent(self.actor, config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        return {"replay_size": self.config.replay_bytes(Replay, self)}
+        return self.config.bytes_needed(self, Replay)
 
     def load_policy_state(self, state: dict[str, Any]) -> None:
         super().load_policy_state(state)

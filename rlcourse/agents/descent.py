@@ -10,28 +10,38 @@ from torch import Tensor, nn
 
 from rlcourse.agents.base import AgentConfig
 from rlcourse.agents.optimizers import configured_optimizer, laid_out_like
-from rlcourse.config import Fraction
+from rlcourse.config import Fraction, Needs
 from rlcourse.errors import UsageError
 
+OUR_OPTIMIZER = Needs(lambda run: not run.parts.optimizer, "you passed your own optimizer")
+ADAM = Needs(lambda run: run.optimizer == "adam", 'optimizer is not "adam"')
+RMSPROP = Needs(lambda run: "rmsprop" in run.optimizer, "optimizer is not RMSprop")
+ADAPTIVE = Needs(lambda run: run.optimizer != "sgd", 'optimizer is "sgd"')
+FALLS = Needs(lambda run: run.lr_decay_steps, "lr_decay_steps is 0")
+
+LearningRate = Annotated[PositiveFloat, OUR_OPTIMIZER]
+Decay = Annotated[float, Field(ge=0, lt=1), OUR_OPTIMIZER]
 Losses = Callable[[Any], dict[str, Tensor]]  # from a batch to its "loss", and other metrics
 
 
 class DescentConfig(AgentConfig):
-    optimizer: Literal["adam", "sgd", "rmsprop", "rmsprop_inside"] = "adam"
+    optimizer: Annotated[Literal["adam", "sgd", "rmsprop", "rmsprop_inside"], OUR_OPTIMIZER] = (
+        "adam"
+    )
     """ "adam", "sgd", "rmsprop", or "rmsprop_inside", which adds optimizer_eps inside the root."""
-    lr: PositiveFloat = 1e-3
+    lr: LearningRate = 1e-3
     """The learning rate."""
     lr_decay_steps: NonNegativeInt = 0
     """Steps over which the learning rate falls linearly; 0 keeps it constant."""
-    lr_decay_to: Fraction = 0.1
+    lr_decay_to: Annotated[Fraction, FALLS] = 0.1
     """The fraction of lr that is left after lr_decay_steps."""
-    optimizer_eps: PositiveFloat = 1e-8
+    optimizer_eps: Annotated[PositiveFloat, OUR_OPTIMIZER, ADAPTIVE] = 1e-8
     """The constant added to the optimiser's denominator."""
-    adam_momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    adam_momentum: Annotated[Decay, ADAM] = 0.9
     """β₁: the decay of Adam's running mean of gradients."""
-    rmsprop_decay: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    rmsprop_decay: Annotated[Decay, RMSPROP] = 0.95
     """The decay of RMSprop's running mean of squared gradients."""
-    rmsprop_momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    rmsprop_momentum: Annotated[Decay, RMSPROP] = 0.0
     """The momentum of a network's RMSprop."""
     max_grad_norm: NonNegativeFloat = 0.0
     """Longer gradients are scaled down to this norm; 0 leaves them alone."""

@@ -171,7 +171,8 @@ class DQN(Agent):
         return Descent(self.network, self.config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        return {"replay_size": self.config.replay_bytes(Replay, self)}
+        rewards = 16 * self.config.batch_size * self.config.n_step
+        return self.config.bytes_needed(self, Replay) | {"n_step": rewards}
 
     def load_policy_state(self, state: dict[str, Any]) -> None:
         super().load_policy_state(state)

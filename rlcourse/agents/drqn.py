@@ -14,8 +14,8 @@ from torch import Tensor
 from rlcourse import rules
 from rlcourse.agents.base import Decision, Step
 from rlcourse.agents.batching import batched
+from rlcourse.agents.configs import BatchSize, Widths
 from rlcourse.agents.dqn import DQN, DQNConfig
-from rlcourse.config import BatchSize, Widths
 from rlcourse.errors import UsageError
 from rlcourse.memory import SequenceReplay, Windows
 from rlcourse.memory.devices import to_device
@@ -156,7 +156,7 @@ class DRQN(DQN):
         )
 
     def memory_needed(self) -> dict[str, int]:
-        config = self.config
-        state_bytes = 8 * config.lstm_size if config.start_state == "stored" else 0
-        frames = super().memory_needed()["replay_size"]
-        return {"replay_size": frames + config.replay_size * state_bytes}
+        config, needed = self.config, super().memory_needed()
+        if config.start_state == "stored":
+            needed["replay_size"] += 8 * config.lstm_size * config.replay_size
+        return needed

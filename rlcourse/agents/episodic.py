@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -12,11 +12,14 @@ from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
 from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import EpsilonConfig
+from rlcourse.config import Needs
 from rlcourse.errors import DivergedError, UsageError
 from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
 from rlcourse.memory.devices import fits
 
 MOST_MEMORIES = 10_000
+WEIGHTED = Needs(lambda run: run.kernel != "mean", 'kernel is "mean"')
+APPROXIMATE = Needs(lambda run: run.index != "exact", 'index is "exact"')
 
 
 class EpisodicConfig(EpsilonConfig):
@@ -26,7 +29,7 @@ class EpisodicConfig(EpsilonConfig):
     """Neighbours in a lookup."""
     kernel: Literal["mean", "mean_idw"] = "mean"
     """ "mean" weighs neighbours alike; "mean_idw" by 1 / (squared distance + kernel_delta)."""
-    kernel_delta: PositiveFloat = 1e-3
+    kernel_delta: Annotated[PositiveFloat, WEIGHTED] = 1e-3
     """δ, which keeps the weight of a neighbour at distance 0 finite."""
     n_step: PositiveInt | Literal["all"] = "all"
     """Real rewards in each return before it bootstraps, or "all"."""
@@ -37,7 +40,7 @@ class EpisodicConfig(EpsilonConfig):
     index: Literal["auto", "exact", "pynndescent", "faiss"] = "auto"
     """How a large memory is searched: "exact", "pynndescent" or "faiss". "auto" is exact on a
     GPU that has room for the keys, and on macOS, where faiss is never loaded; else faiss."""
-    exact_up_to: NonNegativeInt = 30_000
+    exact_up_to: Annotated[NonNegativeInt, APPROXIMATE] = 30_000
     """An action's memory is searched exactly up to this many entries, whatever the index."""
 
 

@@ -16,8 +16,9 @@ from torch.nn.functional import mse_loss
 from rlcourse import rules
 from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.batching import batched
+from rlcourse.agents.configs import SkipLength
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
-from rlcourse.config import Fraction, SkipLength
+from rlcourse.config import Fraction
 from rlcourse.memory import Hold, Skip, SkipBatch, SkipReplay
 from rlcourse.networks import Actor, Critic, as_batch
 
@@ -107,4 +108,4 @@ class FiGAR(DDPG):
         return SkipReplay(size, self.observation_space, self.action_space, self.device)
 
     def memory_needed(self) -> dict[str, int]:
-        return {"replay_size": self.config.replay_bytes(SkipReplay, self)}
+        return self.config.bytes_needed(self, SkipReplay)

@@ -11,6 +11,7 @@ from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.config import Fraction
 from rlcourse.errors import UsageError
 from rlcourse.networks import Encoder, as_batch
+from rlcourse.networks.layers import check_weights_fit
 
 
 class MFECConfig(EpisodicConfig):
@@ -29,6 +30,7 @@ class MFEC(EpisodicAgent):
         super().setup()
         self.encoder, key_size = Encoder(self.observation_space), self.config.key_size
         inputs = math.prod(self.encoder.output_space.shape)
+        check_weights_fit(key_size * inputs)
         self.projection = torch.randn(key_size, inputs) / math.sqrt(key_size)
 
     def key(self, observation: Any) -> np.ndarray:

@@ -10,11 +10,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
 from rlcourse.agents.base import Clock, Step
-from rlcourse.agents.configs import NetworkConfig, ReplayConfig
+from rlcourse.agents.configs import IMAGES, OUR_NETWORK, NetworkConfig, ReplayConfig, Widths
 from rlcourse.agents.descent import Descent
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
 from rlcourse.agents.optimizers import rmsprop_inside
-from rlcourse.config import Widths
 from rlcourse.memory import Batch, Dictionary, Replay
 from rlcourse.networks import convolutional_trunk, dense_layers, own_head, predict
 
@@ -32,7 +31,7 @@ class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):
     """Entries for each action. When it is full, the least recently used goes."""
     hidden: Widths = ()
     """The widths of dense layers before the key, as a list."""
-    first_padding: NonNegativeInt = 0
+    first_padding: Annotated[NonNegativeInt, IMAGES, OUR_NETWORK] = 0
     """Zeros added around an image for the first convolution."""
     write_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
     """α: the fraction of the way that a repeated state's value moves towards its new return."""
@@ -46,6 +45,10 @@ class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):
     """For stored keys and values: "sgd", or "rmsprop_inside" with the network's constants."""
     memory_lr: PositiveFloat = 1e-2
     """The learning rate of stored keys and values."""
+    optimizer_eps: PositiveFloat = 1e-8
+    """The constant added to the denominator of both optimisers."""
+    rmsprop_decay: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    """The decay of RMSprop's running mean of squared gradients, in both optimisers."""
 
 
 class NEC(EpisodicAgent):
@@ -134,9 +137,8 @@ class NEC(EpisodicAgent):
             return nn.Sequential(encoder, own_head(self.own_network, encoder.output_space, keys))
         shape, convolutions = encoder.output_space.shape, config.trunk_convolutions
         trunk, features = convolutional_trunk(shape, convolutions, config.first_padding)
-        dense = dense_layers(features, config.hidden, config.layer_norm)
-        to_key = nn.Linear([features, *config.hidden][-1], config.key_size)
-        return nn.Sequential(encoder, *trunk, *dense, to_key)
+        dense = dense_layers(features, config.hidden, config.layer_norm, config.key_size)
+        return nn.Sequential(encoder, *trunk, *dense)
 
     def extra_columns(self) -> dict[str, tuple]:
         if self.config.memory_optimizer == "sgd":
@@ -157,7 +159,7 @@ class NEC(EpisodicAgent):
         return self.config.memory_size > 100_000 or super().gains_from_gpu()
 
     def memory_needed(self) -> dict[str, int]:
-        return super().memory_needed() | {"replay_size": self.config.replay_bytes(Replay, self)}
+        return super().memory_needed() | self.config.bytes_needed(self, Replay)
 
     def training_parts(self) -> dict[str, Any]:
         return super().training_parts() | {"optimizer": self.descent, "replay": self.replay}

@@ -7,10 +7,11 @@ from gymnasium import spaces
 from pydantic import Field, NonNegativeInt, model_validator
 
 from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step, count_actions
-from rlcourse.config import Fraction
+from rlcourse.config import Fraction, Needs
 from rlcourse.errors import UsageError
 
 LARGEST_TABLE = 10**9  # values
+FALLS = Needs(lambda run: run.epsilon_decay != "constant", "ε stays at epsilon_end")
 
 
 class QLearningConfig(AgentConfig):
@@ -18,11 +19,11 @@ class QLearningConfig(AgentConfig):
     """α: the fraction of the way that a value moves towards its target."""
     epsilon_decay: Literal["linear", "geometric", "constant"] = "linear"
     """How ε falls: "linear", "geometric", or "constant" at epsilon_end."""
-    epsilon_start: Fraction = 1.0
+    epsilon_start: Annotated[Fraction, FALLS] = 1.0
     """The probability of a random action in the first episode."""
     epsilon_end: Fraction = 0.0
     """The probability of a random action once ε has fallen."""
-    epsilon_episodes: NonNegativeInt = 10_000
+    epsilon_episodes: Annotated[NonNegativeInt, FALLS] = 10_000
     """Episodes over which ε falls."""
 
     @model_validator(mode="after")

@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from rlcourse.agents.base import Clock, Decision, Step
+from rlcourse.agents.configs import SkipLength
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.agents.descent import Descent
-from rlcourse.config import Fraction, SkipLength
-from rlcourse.memory import Hold, SkipBatch, SkipReplay
+from rlcourse.config import Fraction
+from rlcourse.memory import Hold, Replay, SkipBatch, SkipReplay
 from rlcourse.networks import Critic
 
 
@@ -91,8 +92,7 @@ class TempoRLDDPG(DDPG):
         return Descent(self.skip_network, self.config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        skips = self.config.replay_bytes(SkipReplay, self)
-        return {"replay_size": super().memory_needed()["replay_size"] + skips}
+        return self.config.bytes_needed(self, Replay, SkipReplay)
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "skip_rng": self.skip_rng.bit_generator.state}

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from rlcourse.agents.base import Decision, Step
+from rlcourse.agents.configs import SkipLength
 from rlcourse.agents.q_learning import QLearning, QLearningConfig
-from rlcourse.config import SkipLength
 from rlcourse.memory import Hold
 
 

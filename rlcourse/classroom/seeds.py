@@ -2,8 +2,7 @@
 
 import hashlib
 
-from rlcourse.config import whole_number
-from rlcourse.errors import UsageError
+from rlcourse.errors import UsageError, whole_number
 
 
 def own_seeds(student: str | int, count: int) -> range:

@@ -165,7 +165,8 @@ def sweep(
 def show_presets(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
     """List the presets, or print one as a file that `train` accepts."""
     if name:
-        print(Config.build(*presets.find(name)[1]).to_toml(), end="")
+        _, shipped, file = presets.find(name)
+        print(Config(*shipped, file).to_toml(), end="")
         return
     for preset, description in presets.descriptions().items():
         print(f"{preset:<24} {description}")

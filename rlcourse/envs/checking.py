@@ -1,7 +1,7 @@
 """Holds an environment to Gymnasium's API and to its own spaces.
 
 Gymnasium's checker looks at the first step only, and merely warns. So it judges the spaces here,
-and every step is then read by `Checked`. What can be read without loss is accepted.
+and `Checked` then reads every step. Whatever can be read without loss is accepted.
 """
 
 import math
@@ -18,28 +18,26 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils.passive_env_checker import check_action_space, check_observation_space
 
-from rlcourse.envs.readers import EnvError, TaskError, reader
-from rlcourse.errors import UsageError, warn
+from rlcourse.errors import DivergedError, UsageError, warn
 
-RESET = "def reset(self, *, seed=None, options=None), and return observation, info"
-STEP = "return observation, reward, terminated, truncated, info"
+API = (
+    "Gymnasium's API differs from the old Gym API. Write def reset(self, *, seed=None, "
+    "options=None), and return observation, info. In step, return observation, reward, "
+    "terminated, truncated, info."
+)
 OLD_API = re.compile("keyword argument '(seed|options)'|values to unpack|unpack non-iterable")
-# Bounds are checked on every early step, and then at a prime interval, which no episode keeps to.
-EARLY_STEPS, BOUNDS_EVERY = 1_000, 97
+BOUNDS_EVERY = 97  # steps, after as many at the start; it is prime, so no episode keeps to it
 LONG_EPISODE = 20_000
 
 
 def check_env(env: Any) -> None:
-    """What can be told without stepping it."""
+    """Refuse what can be seen to be wrong without a step."""
     if not isinstance(env, gym.Env):
-        kind, advice = type(env), "Make its class a subclass of gymnasium.Env."
-        if isinstance(env, gym.vector.VectorEnv):
-            advice = "Use gym.make and not gym.make_vec. The setting num_envs makes several."
-        elif any(base.__module__ == "gym.core" for base in kind.__mro__):
-            advice = "It uses the old gym package. Write `import gymnasium as gym` instead."
-        elif env is None or isinstance(env, type):
-            advice = "Pass a function such as env=lambda: MyEnv()."
-        raise UsageError(f"env must return a gymnasium.Env, not a {kind.__name__}. {advice}")
+        raise UsageError(
+            f"env must return a gymnasium.Env, not a {type(env).__name__}. Pass a function such as "
+            "env=lambda: MyEnv(). Use gymnasium and not the old gym package, and gym.make and not "
+            "gym.make_vec: the setting num_envs makes several environments."
+        )
     checks = {"observation_space": check_observation_space, "action_space": check_action_space}
     for name, check in checks.items():
         try:
@@ -53,16 +51,21 @@ def check_env(env: Any) -> None:
 
 
 class Checked(gym.Wrapper):
-    """Only copies pass through, in either direction. A Box comes out as bytes or as float32."""
+    """Passes only copies, in either direction. A Box comes out as bytes or as float32."""
 
     def __init__(self, env: gym.Env, has_limit: bool = False) -> None:
         super().__init__(env)
-        self.has_limit, self.too_long_at = has_limit, 0
-        self.declared, self.steps, self.faults_reported = env.observation_space, 0, set[str]()
-        self.early_steps = EARLY_STEPS
-        self.observation_space, self.read = reader(self.declared)
-        if self.observation_space.dtype != self.declared.dtype:
-            self.rlcourse_change = f"cast from {self.declared.dtype} to float32"
+        self.has_limit, self.steps, self.too_long_at = has_limit, 0, 0
+        self.faults_reported = set[str]()
+        space: Any = env.observation_space
+        if isinstance(space, spaces.Box) and space.dtype not in (np.uint8, np.float32):
+            self.rlcourse_change = f"cast from {space.dtype} to float32"
+            is_whole = np.dtype(space.dtype).kind in "iu"
+            if is_whole and 2**24 < space.high.max() < np.iinfo(space.high.dtype).max:
+                warn(f"{space} becomes float32, which rounds whole numbers above 2²⁴. Scale them.")
+            with np.errstate(over="ignore"):  # float64's widest bounds become infinite
+                space = spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
+        self.space = self.observation_space = space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         generator = self.unwrapped._np_random  # None, until it is seeded or drawn from
@@ -70,63 +73,57 @@ class Checked(gym.Wrapper):
         try:
             result = self.env.reset(seed=seed, options=options)
             if isinstance(result, np.ndarray | Mapping):  # two numbers would pass for the pair
-                raise EnvError(_old_api("reset", "it returned only an observation", RESET))
+                raise UsageError(f"The environment's reset returned only an observation. {API}")
             observation, info = result
         except (TypeError, ValueError) as error:
-            _explain(error, "reset", RESET)
+            _note_old_api(error)
             raise
         if seed is not None and generator and generator is self.unwrapped._np_random:
             self._warn("seed", "ignores its seed. Begin its reset with super().reset(seed=seed)")
-        return self._observation(observation), self._info(info)
+        return self._observation(observation), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         try:
             own = action.copy() if isinstance(action, np.ndarray) else action
             observation, reward, terminated, truncated, info = self.env.step(own)
         except (TypeError, ValueError) as error:
-            _explain(error, "step", STEP)
+            _note_old_api(error)
             raise
         if type(terminated) is not bool or type(truncated) is not bool:
-            terminated = self._flag("terminated", terminated)
-            truncated = self._flag("truncated", truncated)
+            terminated = bool(_one_number("terminated", terminated))
+            truncated = bool(_one_number("truncated", False if truncated is None else truncated))
         if type(reward) is not float:
             reward = _one_number("reward", reward)
         if not math.isfinite(reward):
-            raise TaskError(f"The environment's reward became {reward}")
+            raise _not_finite("reward")
         self.steps += 1
         if self.steps == self.too_long_at:
             advice = "If its episodes never end, set max_episode_steps"
             self._warn("endless", f"is {LONG_EPISODE:,} steps into one episode. {advice}")
-        return self._observation(observation), reward, terminated, truncated, self._info(info)
+        if type(info) is not dict and not isinstance(info, Mapping):
+            self._warn("info", f"returned {reprlib.repr(info)} as its info. Return a dictionary")
+            info = {}
+        return self._observation(observation), reward, terminated, truncated, info
 
     def render(self) -> Any:
         frame = self.env.render()
-        if not isinstance(frame, np.ndarray):
+        if self.render_mode != "rgb_array" or not isinstance(frame, np.ndarray):
             return frame
-        if self.render_mode != "rgb_array" or frame.dtype == np.uint8:
-            return frame.copy()
-        scale = 255 if frame.dtype.kind in "bf" and frame.max() <= 1 else 1  # as MinAtar draws
-        return (scale * frame).round().clip(0, 255).astype(np.uint8)
+        if frame.dtype.kind in "bf" and frame.max() <= 1:  # as MinAtar draws
+            frame = 255 * frame
+        return frame.round().clip(0, 255).astype(np.uint8)
 
     def _observation(self, observation: Any) -> Any:
-        copy = self.read(observation)
-        is_due = self.steps < self.early_steps or self.steps % BOUNDS_EVERY == 0
-        if is_due and (fault := _bounds_fault(self.declared, observation)):
-            self._warn("bounds", fault)
+        copy = _read(self.space, observation)
+        # Many environments overstep their bounds harmlessly, so that is no error.
+        is_due = self.steps < BOUNDS_EVERY or self.steps % BOUNDS_EVERY == 0
+        if is_due and copy not in self.space:
+            self._warn(
+                "bounds",
+                f"returned {_shown(copy)}, which is outside {self.space}. Widen that space, or "
+                "clip the observation: scale_by_bounds relies on it",
+            )
         return copy
-
-    def _flag(self, name: str, value: Any) -> bool:
-        if isinstance(value, Mapping | str | np.ndarray):
-            value = _one_number(name, value)
-        if value not in (True, False):
-            self._warn(name, f"returned {name} = {value!r}, not True or False. It should {STEP}")
-        return bool(value)
-
-    def _info(self, info: Any) -> Any:
-        if type(info) is dict or isinstance(info, Mapping):
-            return info
-        self._warn("info", f"returned {reprlib.repr(info)} as its info. Return {{}}, or a dict")
-        return {}
 
     def _warn(self, kind: str, fault: str) -> None:
         if kind not in self.faults_reported:
@@ -139,47 +136,81 @@ def raised_by_env(error: Exception) -> bool:
     return Checked.step.__code__ in called or Checked.reset.__code__ in called
 
 
+def _read(space: Any, value: Any) -> Any:
+    """Copy an observation into the type of its space, and refuse one that this would change."""
+    kind = type(value)
+    if kind is int and type(space) is spaces.Discrete and 0 <= value - space.start < space.n:
+        return value
+    fits = kind is np.ndarray and value.shape == space.shape and value.dtype in (space.dtype, bool)
+    if fits and isinstance(space, spaces.Box):
+        copy = value.astype(space.dtype, order="C")
+    elif isinstance(space, spaces.Dict | spaces.Tuple):
+        return _read_parts(space, value)
+    elif space.shape is None:
+        return value  # gymnasium.spaces.flatten copies it
+    else:
+        copy = _convert(space, value)
+    if copy.dtype.kind == "f" and not np.isfinite(copy).all():
+        raise _not_finite("observation")
+    return int(copy) if isinstance(space, spaces.Discrete) else copy
+
+
+def _read_parts(space: Any, value: Any) -> Any:
+    with suppress(IndexError, KeyError, TypeError):
+        if isinstance(space, spaces.Dict):
+            return {key: _read(part, value[key]) for key, part in space.items()}
+        if len(value) == len(space):
+            return tuple(map(_read, space, value))
+    raise _misfit(space, value, "has other parts")
+
+
+def _convert(space: Any, value: Any) -> np.ndarray:
+    try:
+        given = np.asarray(value)
+        if given.dtype.kind not in "biuf":
+            given = np.asarray(given.tolist()).astype(float, casting="same_kind")
+    except (RuntimeError, TypeError, ValueError):
+        raise _misfit(space, value, "is no array of real numbers") from None
+    is_image = isinstance(space, spaces.Box) and len(space.shape) > 1
+    same_axes = given.squeeze().shape == tuple(size for size in space.shape if size != 1)
+    if given.size != math.prod(space.shape) or (is_image and not same_axes):
+        raise _misfit(space, value, f"has shape {given.shape}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        copy = given.astype(space.dtype).reshape(space.shape)
+    if space.dtype.kind != "f" and (copy.ravel() != given.ravel()).any():
+        raise _misfit(space, value, f"has a number that is no {space.dtype}")
+    if not isinstance(space, spaces.Box) and copy not in space:
+        raise _misfit(space, value, "is out of range")
+    return copy
+
+
 def _one_number(name: str, value: Any) -> float:
     with suppress(TypeError, ValueError, OverflowError):
         number = value.item() if hasattr(value, "item") else np.asarray(value).item()
         if not isinstance(number, str):
             return float(number)
-    raise EnvError(
-        f"The environment returned {name} = {reprlib.repr(value)}, which is not one "
-        f"{'number' if name == 'reward' else 'True or False'}. Its step should {STEP}."
+    raise UsageError(f"The environment's {name} = {_shown(value)} is not one number. {API}")
+
+
+def _shown(value: Any) -> str:
+    with np.printoptions(threshold=12):
+        return " ".join(repr(value).split())[:200]
+
+
+def _misfit(space: gym.Space, value: Any, fault: str) -> UsageError:
+    return UsageError(
+        f"The environment returned {_shown(value)}, which {fault}, where it declares {space}. "
+        "Make reset and step agree with observation_space."
     )
 
 
-def _bounds_fault(space: gym.Space, observation: Any) -> str | None:
-    """Many environments overstep their bounds harmlessly, so this is no error."""
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
-        faults = (_bounds_fault(space[key], observation[key]) for key in keys)  # type: ignore
-        return next(filter(None, faults), None)
-    if not isinstance(space, spaces.Box):
-        return None
-    values = np.asarray(observation).reshape(space.shape)
-    if space.dtype == np.float32:
-        values = values.astype(np.float32)  # as the bounds were rounded
-    if not (outside := (values < space.low) | (values > space.high)).any():
-        return None
-    value, low, high = (float(each[outside][0]) for each in (values, space.low, space.high))
-    return (
-        f"returned an observation with {value:g}, where its observation_space allows {low:g} to "
-        f"{high:g}. Widen that space, or clip the observation: scale_by_bounds relies on it"
+def _not_finite(what: str) -> DivergedError:
+    return DivergedError(
+        f"The environment's {what} became nan or infinite. Look for a division by zero, or "
+        "unstable physics."
     )
 
 
-def _old_api(method: str, cause: str, fix: str) -> str:
-    return (
-        f"The environment's {method} does not follow Gymnasium's API ({cause}), perhaps because "
-        f"it was written for the old Gym API. Write: {fix}."
-    )
-
-
-def _explain(error: Exception, method: str, fix: str) -> None:
-    """The first wrapper round an old environment is what fails, be it ours or Gymnasium's."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    in_a_wrapper = isinstance(frame.f_locals.get("self"), gym.Wrapper)
-    if in_a_wrapper and frame.f_code.co_name == method and OLD_API.search(str(error)):
-        raise EnvError(_old_api(method, str(error), fix)) from None
+def _note_old_api(error: Exception) -> None:
+    if OLD_API.search(str(error)):
+        error.add_note(f"This may be the cause: {API}")

@@ -1,18 +1,15 @@
 """The settings that describe an environment and its preprocessing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, model_validator
+from pydantic_core import to_jsonable_python
 
-from rlcourse.config import Fraction, Settings, standard_key
+from rlcourse.config import Fraction, Needs, Says, Settings
 from rlcourse.envs.names import registered_settings, standard_id
 from rlcourse.errors import UsageError
-
-ATARI_KEYS = frozenset(
-    {"observation", "screen_size", "crop", "frame_skip", "sticky_actions", "noop_max", "fire_reset"}
-)
 
 # An id's registration decides these, so naming an id resets them.
 REGISTERED_KEYS = frozenset({"env_options", "max_episode_steps", "frame_skip", "sticky_actions"})
@@ -20,21 +17,32 @@ REGISTERED_KEYS = frozenset({"env_options", "max_episode_steps", "frame_skip", "
 ENV_KEYS = REGISTERED_KEYS | {"flicker", "crop", "image_layout"}
 
 
+ATARI = Needs(lambda run: run.is_atari, "it acts only on Atari games that are named by their id")
+SCREEN = Needs(lambda run: run.observation == "pixels", 'observation is "ram"')
+BY_ID = Needs(lambda run: not run.parts.env, "your own function builds the environment")
+IMAGES = Needs(lambda run: run.axes > 1, "there are no images (vector_history stacks vectors)")
+CHANNELS = Needs(lambda run: run.axes > 3 or run.image_layout == "flat", "there are no channels")
+
+# Tuples and arrays become the lists that run.json will hold, so that a resumed run agrees.
+AS_STORED = BeforeValidator(lambda x: to_jsonable_python(x, fallback=_as_list))
+Size = Annotated[int, Field(ge=1, le=1_000)]
+Layout = Literal["auto", "channels_first", "channels_last", "flat"]
+Rows = tuple[NonNegativeInt, NonNegativeInt]
+STACKED = Says("Observations", "the last {} stacked", off=1)
+CUT = Says("Observations", "{0[0]} rows cut from the top and {0[1]} from the bottom", off=[0, 0])
+FRAME_SKIP, NO_OPS = Says("Protocol", "frame skip {}"), Says("Protocol", "up to {} no-ops", None)
+
+
+def _as_list(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise ValueError(f"A run folder cannot hold a {type(value).__name__}")
+    return value.tolist()
+
+
 def keys_reset_by(env: Any, before: Any) -> frozenset[str]:
-    """The settings that lose their earlier values when `env` is named in place of `before`."""
+    """Return the settings that lose their values when `env` is named in place of `before`."""
     is_same = env == before or standard_id(str(env)) == standard_id(str(before))
     return REGISTERED_KEYS if is_same else ENV_KEYS
-
-
-def _with_lists(value: Any, depth: int = 0) -> Any:
-    """Turn tuples and numpy's types into what run.json will hold, so that a resumed run agrees."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, dict) and depth < 100:  # pydantic refuses what is nested much deeper
-        return {key: _with_lists(inner, depth + 1) for key, inner in value.items()}
-    if isinstance(value, list | tuple) and depth < 100:
-        return [_with_lists(inner, depth + 1) for inner in value]
-    return value
 
 
 class TaskConfig(Settings):
@@ -42,49 +50,54 @@ class TaskConfig(Settings):
     """The Gymnasium id of the environment. Naming one resets env_options, max_episode_steps,
     frame_skip and sticky_actions to what it is registered with. Naming another than the preset's
     also resets flicker, crop and image_layout."""
-    env_options: Annotated[dict[str, JsonValue], BeforeValidator(_with_lists)] = Field(default={})
-    """Keywords for the environment's constructor, such as a grid's slip or an Atari game's mode."""
-    max_episode_steps: NonNegativeInt = 0
-    """A time limit that replaces the environment's own; 0 keeps that one."""
-    history: Annotated[int, Field(ge=1, le=1_000)] = 4
-    """Frames in an image observation. For vectors and RAM, see vector_history."""
-    image_layout: Literal["auto", "channels_first", "channels_last", "flat"] = "auto"
-    """How to read an array of several axes: "channels_first", "channels_last", or "flat" if it is
-    no image. "auto" guesses from its shape, and the run says what it took."""
-    vector_history: Annotated[int, Field(ge=1, le=1_000)] = 1
-    """Vector observations in a row that are joined into one, the oldest first."""
-    action_repeat: PositiveInt = 1
-    """Repeat each action this often, and count that as one step with the sum of the rewards."""
-    flicker: Fraction = 0.0
-    """The probability that a frame is blanked, before stacking, in training and in evaluation."""
-    clip_rewards: bool = False
-    """Learn from the sign of each reward. Reported returns stay unclipped."""
-    terminal_on_life_loss: bool = False
-    """Learn as if a lost life ended the episode. The game goes on, and is reported whole."""
-
-    observation: Literal["pixels", "ram"] = "pixels"
+    observation: Annotated[
+        Literal["pixels", "ram"], ATARI, Says("Observations", "the console's RAM", off="pixels")
+    ] = "pixels"
     """Atari: "pixels" for the screen, or "ram" for the console's 128 bytes."""
-    screen_size: Annotated[int, Field(ge=1, le=1_000)] = 84
-    """Atari: the side of the square that the grey screen is shrunk to."""
-    crop: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
+    crop: Annotated[Rows, ATARI, SCREEN, CUT] = (0, 0)
     """Atari: rows cut from the [top, bottom] of the 210-row screen."""
-    frame_skip: Annotated[int, Field(ge=1, le=10_000)] = 4
-    """Atari: frames that each action is repeated for."""
-    sticky_actions: Fraction = 0.0
+    screen_size: Annotated[Size, ATARI, SCREEN, Says("Observations", "grey, and {0}×{0}")] = 84
+    """Atari: the side of the square that the grey screen is shrunk to."""
+    sticky_actions: Annotated[Fraction, ATARI, Says("Protocol", "sticky actions {:g}", None)] = 0.0
     """Atari: the probability, on each frame, that the console repeats the previous action. Unless
     it is set, it is what the id is registered with: 0.25 for the ALE/…-v5 ids."""
-    noop_max: Annotated[int, Field(ge=0, le=100_000)] = 30
+    frame_skip: Annotated[int, Field(ge=1, le=10_000), ATARI, FRAME_SKIP] = 4
+    """Atari: frames that each action is repeated for. The brighter of the last two is kept."""
+    noop_max: Annotated[int, Field(ge=0, le=100_000), ATARI, NO_OPS] = 30
     """Atari: a game starts with up to this many frames of doing nothing."""
-    fire_reset: bool = False
+    fire_reset: Annotated[bool, ATARI, Says("Protocol", "FIRE at the start")] = False
     """Atari: press FIRE at the start of a game."""
+    env_options: Annotated[
+        dict[str, JsonValue], AS_STORED, BY_ID, Says("Protocol", "options {}", off={})
+    ] = Field(default={})
+    """Keywords for the environment's constructor, such as a grid's slip or an Atari game's mode."""
+    max_episode_steps: Annotated[NonNegativeInt, Says("Protocol", "at most {:,} steps")] = 0
+    """A time limit that replaces the environment's own; 0 keeps that one."""
+    flicker: Annotated[Fraction, Says("Protocol", "flicker {:g}")] = 0.0
+    """The probability that a frame is blanked, before stacking, in training and in evaluation."""
+    action_repeat: Annotated[
+        int, Field(ge=1), Says("Protocol", "each action repeated {} times", off=1)
+    ] = 1
+    """Repeat each action this often, and count that as one step with the sum of the rewards."""
+    image_layout: Annotated[Layout, CHANNELS] = "auto"
+    """How to read an array of several axes: "channels_first", "channels_last", or "flat" if it is
+    no image. "auto" guesses from its shape, and the run says what it took."""
+    history: Annotated[Size, IMAGES, STACKED] = 4
+    """Frames in an image observation. For vectors and RAM, see vector_history."""
+    vector_history: Annotated[Size, STACKED] = 1
+    """Vector observations in a row that are joined into one, the oldest first."""
+    clip_rewards: Annotated[bool, Says("Rewards", "learned as their sign")] = False
+    """Learn from the sign of each reward. Reported returns stay unclipped."""
+    terminal_on_life_loss: Annotated[bool, Says("Episodes", "a lost life counts as an end")] = False
+    """Learn as if a lost life ended the episode. The game goes on, and is reported whole."""
 
     @property
     def is_atari(self) -> bool:
         return self.env.startswith("ALE/")
 
-    def refuse_idle_keys(self, keys: Iterable[str]) -> None:
+    def refuse_atari_settings(self, keys: Iterable[str]) -> None:
         """Refuse any of `keys` that is an Atari setting, if the environment is no Atari game."""
-        for key in sorted(ATARI_KEYS & set(map(standard_key, keys))):
+        for key in sorted(ATARI_KEYS.intersection(keys)):
             if not self.is_atari and getattr(self, key) != type(self).model_fields[key].default:
                 raise UsageError(f"{key} only acts on Atari games, not on {self.env}. Remove it.")
 
@@ -96,16 +109,32 @@ class TaskConfig(Settings):
         return values
 
     @model_validator(mode="after")
-    def _atari_repeats_by_frame_skip(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.is_atari and self.action_repeat > 1:  # the wrapper would miss a lost life
             raise ValueError("On Atari games, set frame_skip and not action_repeat.")
-        return self
-
-    @model_validator(mode="after")
-    def _crop_leaves_something(self) -> Self:
         if sum(self.crop) >= 210:
             raise ValueError(
                 f"crop = {list(self.crop)} leaves none of the 210 rows. It counts the rows to "
                 "remove from the top and the bottom, such as [34, 16]."
             )
         return self
+
+
+ATARI_KEYS = {key for key, needs in TaskConfig.marks(Needs) if needs is ATARI}
+IN_PROTOCOL = {key: says for key, says in TaskConfig.marks(Says) if says.topic == "Protocol"}
+IN_PROTOCOL["eval_epsilon"] = Says("Protocol", "ε = {:g} in evaluation")
+
+
+class Protocol(dict[str, Any]):
+    """The environment's id and the settings that change its scores. `str` gives them in words."""
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Protocol":
+        """Take the protocol from a run's settings. An older run may lack some of them."""
+        idle = () if config["env"].startswith("ALE/") else ATARI_KEYS
+        keys = [key for key, says in IN_PROTOCOL.items() if config.get(key, says.off) != says.off]
+        return cls({key: config[key] for key in ("env", *keys) if key not in idle})
+
+    def __str__(self) -> str:
+        facts = [IN_PROTOCOL[key].words.format(self[key]) for key in self if key != "env"]
+        return f"{self['env']} ({', '.join(facts)})" if facts else self["env"]

@@ -16,7 +16,6 @@ from rlcourse.envs.flicker import Flicker
 from rlcourse.envs.forms import (
     check_observations,
     check_size,
-    noting,
     standard_actions,
     standard_observations,
 )
@@ -57,8 +56,7 @@ def make(
         env = wrappers.RepeatAction(env, config.action_repeat)
     env = standard_observations(standard_actions(env), config, for_table, stored_shape)
     if config.flicker:
-        change = f"blanked with probability {config.flicker:g} (flicker)"
-        env = noting(Flicker(env, config.flicker), change)
+        env = Flicker(env, config.flicker)
     return _stacked(env, config)
 
 
@@ -73,10 +71,8 @@ def _stacked(env: gym.Env, config: TaskConfig) -> gym.Env:
     count = getattr(config, setting)
     check_size(count * math.prod(shape), f"A stack of {count:,}", f"Lower {setting}.")
     if len(shape) > 1:
-        env = Stack(env, count)
-    elif count > 1:
-        env = wrappers.FlattenObservation(Stack(env, count))
-    return noting(env, f"the last {count} stacked ({setting})") if count > 1 else env
+        return Stack(env, count)
+    return wrappers.FlattenObservation(Stack(env, count)) if count > 1 else env
 
 
 def _make_by_id(config: TaskConfig) -> gym.Env:

@@ -13,6 +13,10 @@ from rlcourse.errors import UsageError
 LARGEST_REAL_BOUND = 1e6  # some environments write "unbounded" as a huge number
 
 
+def is_bytes(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
+
+
 def as_batch(observation: Any, space: spaces.Space, device: torch.device) -> tuple[Tensor, bool]:
     """One observation or several as a batch on `device`, and whether it was one."""
     given = np.asarray(observation)
@@ -51,7 +55,7 @@ class Encoder(nn.Module):
         if isinstance(space, spaces.Discrete):
             self.states = int(space.n)
             shape = (self.states,)
-        elif isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:
+        elif is_bytes(space):
             scale = pixel_scale if len(shape) > 1 else 255.0
         elif isinstance(space, spaces.Box) and scale_by_bounds:
             bound = np.maximum(np.abs(space.low.astype(float)), np.abs(space.high))

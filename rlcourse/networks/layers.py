@@ -1,7 +1,9 @@
 """The stacks of layers that every agent's networks are built from."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
+import psutil
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +13,18 @@ Convolutions = Sequence[tuple[int, int, int]]  # filters, kernel size, stride
 
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 SMALLEST_NATURE_IMAGE = 36
+BYTES_PER_WEIGHT = 20  # in a network, its target, its gradients, and Adam's two moments
+
+
+def check_weights_fit(count: int) -> None:
+    """Refuse `count` new weights before they are made, as the system would kill the process."""
+    total = psutil.virtual_memory().total
+    if count * BYTES_PER_WEIGHT > total:
+        raise UsageError(
+            f"This agent has too many weights to train in the machine's {total / 1e9:,.1f} GB of "
+            "memory. Lower hidden, convolutions, lstm_size or key_size, or give it smaller "
+            "observations or fewer actions."
+        )
 
 
 class Convolution(nn.Conv2d):
@@ -51,6 +65,7 @@ def convolutional_trunk(
 
 
 def _convolution(channels: int, filters: int, kernel: int, stride: int, padding: int) -> nn.Conv2d:
+    check_weights_fit(channels * filters * kernel**2)
     layer = Convolution(channels, filters, kernel, stride, padding)
     # With torch's own start, the biases drown out a ball that covers a pixel or two.
     weight = nn.init.kaiming_normal_(layer.weight.data)
@@ -59,10 +74,13 @@ def _convolution(channels: int, filters: int, kernel: int, stride: int, padding:
     return layer
 
 
-def dense_layers(inputs: int, widths: Sequence[int], layer_norm: bool) -> list[nn.Module]:
-    layers: list[nn.Module] = []
-    for width in widths:
+def dense_layers(
+    inputs: int, widths: Sequence[int], layer_norm: bool, outputs: int = 0
+) -> list[nn.Module]:
+    """Build a dense layer with a ReLU for each width, and then any output layer."""
+    sizes, layers = [inputs, *widths], list[nn.Module]()
+    check_weights_fit(sum(before * after for before, after in pairwise([*sizes, outputs])))
+    for before, width in pairwise(sizes):
         norm = [nn.LayerNorm(width)] if layer_norm else []
-        layers += [nn.Linear(inputs, width), *norm, nn.ReLU()]
-        inputs = width
-    return layers
+        layers += [nn.Linear(before, width), *norm, nn.ReLU()]
+    return [*layers, nn.Linear(sizes[-1], outputs)] if outputs else layers

@@ -30,8 +30,7 @@ class QNetwork(nn.Module):
         self.encoder, self.trunk, self.head, self.scale = encoder, trunk, head, scale
 
     def forward(self, observations: Tensor) -> Tensor:
-        q = self.head(self.trunk(self.encoder(observations)))
-        return q if self.scale == 1 else self.scale * q
+        return self.scale * self.head(self.trunk(self.encoder(observations)))
 
 
 def trunk_and_head(
@@ -45,11 +44,10 @@ def trunk_and_head(
     """The head starts at the last hidden layer, so that each dueling stream has one of its own."""
     trunk, features = convolutional_trunk(shape, convolutions)
     trunk.extend(dense_layers(features, hidden[:-1], layer_norm))
-    sizes = [features, *hidden]
+    inputs = [features, *hidden[:-1]][-1]
 
     def stream(outputs: int) -> nn.Module:
-        last_hidden = dense_layers(sizes[-2], hidden[-1:], layer_norm) if hidden else []
-        return nn.Sequential(*last_hidden, nn.Linear(sizes[-1], outputs))
+        return nn.Sequential(*dense_layers(inputs, hidden[-1:], layer_norm, outputs))
 
     head = DuelingHead(stream(1), stream(actions), dueling) if dueling else stream(actions)
     return trunk, head

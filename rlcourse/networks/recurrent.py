@@ -6,7 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from rlcourse.networks.encoder import Encoder
-from rlcourse.networks.layers import Convolutions, convolutional_trunk, dense_layers
+from rlcourse.networks.layers import (
+    Convolutions,
+    check_weights_fit,
+    convolutional_trunk,
+    dense_layers,
+)
 from rlcourse.networks.q import DuelingHead
 
 
@@ -28,7 +33,9 @@ class RecurrentQNetwork(nn.Module):
         self.encoder, self.scale = encoder, scale
         self.trunk, features = convolutional_trunk(encoder.output_space.shape, convolutions)
         self.trunk.extend(dense_layers(features, hidden, layer_norm))
-        self.lstm = nn.LSTM([features, *hidden][-1], units, batch_first=True)
+        inputs = [features, *hidden][-1]
+        check_weights_fit(units * (4 * (inputs + units) + actions))
+        self.lstm = nn.LSTM(inputs, units, batch_first=True)
         self.head: nn.Module = nn.Linear(units, actions)
         if dueling:
             self.head = DuelingHead(nn.Linear(units, 1), self.head, dueling)

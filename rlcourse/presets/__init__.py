@@ -24,32 +24,28 @@ def standard_name(name: str) -> str:
     return name.strip().lower().replace("_", "-")
 
 
-def find(preset: str | Path) -> tuple[str, list[dict[str, Any]]]:
-    """The name of a preset or TOML file, and its layers of settings: later ones override."""
+def find(preset: str | Path) -> tuple[str, list[dict[str, Any]], dict[str, Any]]:
+    """Return a preset's or TOML file's name, the presets that it builds on, and a file's settings.
+
+    Of those layers of settings, later ones override earlier ones.
+    """
     name, path = standard_name(str(preset)), Path(preset).expanduser()
-    if name in _tables():
-        return name, _layers(_tables()[name])
-    if path.is_file():
-        return path.stem, _layers(_read(path))
-    if path.suffix or len(path.parts) > 1:
+    if name not in _tables() and path.is_file():
+        *shipped, file = _layers(_read(path))
+        return path.stem, shipped, file
+    if name not in _tables() and (path.suffix or len(path.parts) > 1):
         raise UsageError(f"There is no config file {path}. Check the path, or name a preset.")
-    raise _unknown(str(preset))
-
-
-def _unknown(name: str) -> UsageError:
-    return UsageError(
-        f"There is no preset '{name}'. {nearest(name, _tables())} `rlcourse presets` lists them."
-    )
+    return name, _layers({"base": preset})[:-1], {}
 
 
 def _layers(table: dict[str, Any]) -> list[dict[str, Any]]:
-    layer = {key.lower(): value for key, value in table.items()}
-    layer.pop("description", None)
+    layer = {key.lower(): value for key, value in table.items() if key.lower() != "description"}
     if (base := layer.pop("base", None)) is None:
         return [layer]
-    if standard_name(str(base)) not in _tables():
-        raise _unknown(str(base))
-    return [*_layers(_tables()[standard_name(base)]), layer]
+    if (name := standard_name(str(base))) not in _tables():
+        hint = nearest(name, _tables())
+        raise UsageError(f"There is no preset '{base}'. {hint} `rlcourse presets` lists them.")
+    return [*_layers(_tables()[name]), layer]
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -57,12 +53,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is over 1 MB, the limit for a config. Check the path.")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except RecursionError:
-        raise UsageError(f"{path} nests its lists or tables too deeply. Flatten them.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(
-            f"{path} is not valid TOML: {error}. Write lines such as lr = 0.001, "
+            f"{path} is not valid TOML in UTF-8: {error}. Write lines such as lr = 0.001, "
             'env = "CartPole-v1" and double = true, with quotes on text and true in lower case.'
         ) from None

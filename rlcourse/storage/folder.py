@@ -4,7 +4,8 @@ import json
 import math
 import platform
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,16 +16,17 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, Field, ValidationError
 
-from rlcourse.envs import TaskConfig
 from rlcourse.envs.forms import LARGEST_SPACE
 from rlcourse.errors import UsageError
 from rlcourse.storage.files import write_text
 from rlcourse.storage.state import load_state
 from rlcourse.storage.table import Tables
-from rlcourse.training.config import RETIRED
 
 FORMAT = 1
 LEFT_BY_WINDOWS = "thumbs.db", "desktop.ini"
+# Settings that stored runs and printed presets may hold, with the value at which each did nothing.
+RETIRED: dict[str, Any] = {"overlap": False, "plain_update": False, "trial_from_return": "off"}
+RETIRED |= {"reward_pause": 0, "trial_every": 0, "trial_streak": 0, "trial_penalty": 0}
 
 
 @cache
@@ -84,14 +86,6 @@ class Record(BaseModel):
         were_on = {key: value for key, value in sorted(gone.items()) if value != RETIRED[key]}
         return self.model_copy(update={"config": config, "retired": were_on or self.retired})
 
-    def check_sizes(self, task: TaskConfig) -> None:
-        """Before the environment is built from `task`: it must give the recorded observations."""
-        shape = self.spaces["observation"].get("shape", [])
-        if len(shape) > 1:
-            side = task.screen_size if task.is_atari else shape[-1]
-            if (task.history, side) != (shape[0], shape[-1]):
-                raise ValueError(f"history and screen_size do not give the recorded shape {shape}.")
-
     def check_fits(self, env: gym.Env) -> None:
         for role, offered in describe_spaces(env).items():
             if _outline(offered) != _outline(self.spaces[role]):
@@ -128,17 +122,17 @@ class Folder:
     def latest_step(self) -> int:
         return load_state(self.agent)["step"] if self.agent.exists() else 0
 
-    def never_began(self) -> bool:
-        """Whether this holds a run that was killed or failed before its first checkpoint."""
-        if not self.record.exists() or self.checkpoint.exists() or self.snapshots():
-            return False
+    def is_blank(self) -> bool:
+        """Say whether this holds a run that ended before it had anything worth keeping."""
         with suppress(UsageError):  # a damaged file may have held something
             self.read_record()
-            steps = [load_state(file)["step"] for file in (self.agent, self.best) if file.exists()]
-            return not any(steps) and not any(t["step"].any() for t in Tables.open(self.path))
+            steps = (load_state(file)["step"] for file in self.path.rglob("*.safetensors"))
+            return not any(t["step"].any() for t in Tables.open(self.path)) and not any(steps)
         return False
 
     def check_unused(self) -> None:
+        if self.is_blank():
+            return
         if self.record.exists():
             raise UsageError(
                 f"{self.path} already holds a run, and nothing was overwritten. Continue it with "
@@ -149,8 +143,51 @@ class Folder:
         if self.path.is_file() or any(name not in LEFT_BY_WINDOWS for name in names):
             raise UsageError(f"{self.path} is in use. Choose a new or empty folder for the run.")
 
-    def clear(self) -> None:
-        """Removes what a run writes before its first game ends."""
+    @contextmanager
+    def starting_afresh(self) -> Iterator[None]:
+        """Start a new run here. If it fails at once, leave nothing in the way of the next try."""
+        self.check_unused()
+        self._clear_if_blank()
+        try:
+            yield
+        except Exception:
+            self._clear_if_blank()
+            raise
+
+    def copy_to(self, target: "Folder", weights: Path) -> None:
+        """Copy the run whole or not at all. With earlier `weights`, copy it as it was then."""
+        target.check_unused()
+        target._clear_if_blank()
+        copy = Folder(target.path / ".partial")  # hidden, so a killed copy is in nobody's way
+        left_out = shutil.ignore_patterns(".*", *(["resume"] if weights != self.agent else []))
+        try:
+            shutil.rmtree(copy.path, ignore_errors=True)
+            shutil.copytree(self.path, copy.path, ignore=left_out)
+            if weights != self.agent:
+                copy._turn_back(weights)
+            for entry in sorted(copy.path.iterdir(), key=lambda path: path == copy.record):
+                entry.replace(target.path / entry.name)
+        except OSError as error:
+            cause = error.args[0][0][2] if isinstance(error, shutil.Error) else error
+            raise UsageError(
+                f"Could not save the run in {target.path}: {cause}. It is still in {self.path}. "
+                "Free some space or choose another folder, and save it again."
+            ) from None
+        finally:
+            shutil.rmtree(copy.path, ignore_errors=True)
+
+    def _turn_back(self, weights: Path) -> None:
+        step = load_state(weights)["step"]
+        shutil.copyfile(weights, self.agent)
+        for table in Tables.open(self.path):
+            table.keep_until(step)
+        for file in [*self.snapshots().values(), *filter(Path.exists, [self.best])]:
+            if load_state(file)["step"] > step:
+                file.unlink()
+
+    def _clear_if_blank(self) -> None:
+        if not self.is_blank():
+            return
         tables = (self.path / f"{name}.csv" for name in Tables._fields)
         folders = self.checkpoint.parent, self.tensorboard, self.videos, self.snapshot(0).parent
         for folder in folders:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -53,8 +54,12 @@ def numbered_folders(name: str, keep: bool) -> Iterator[tuple[Path, bool]]:
 
 
 @contextmanager
-def new_folder(name: str, keep: bool) -> Iterator[Path]:
-    """Make the first free runs/NAME-N, and remove it again if nothing is written to it."""
+def run_folder(out: str | Path | None, name: str, keep: bool) -> Iterator[str | Path]:
+    """Yield `out`, or else the first free runs/NAME-N, which is removed if it stays empty."""
+    check_keep(out, keep)
+    if out is not None:
+        yield out
+        return
     folder = next(folder for folder, is_new in numbered_folders(name, keep) if is_new)
     try:
         yield folder
@@ -65,15 +70,14 @@ def new_folder(name: str, keep: bool) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def describe_if_large(folder: Path) -> str:
-    """A sentence about the size of a kept folder, or nothing if it is small."""
+def mention_if_large(folder: Path) -> None:
     size = sum(file.stat().st_size for file in folder.rglob("*.safetensors"))
-    if size < LARGE or is_temporary(folder):
-        return ""
-    return (
-        f"{as_typed(folder)} takes {size / 1e6:,.0f} MB. Delete it when you are done, or pass "
-        "keep=False next time. A run's resume/ folder is needed only to train it further."
-    )
+    if size >= LARGE and not is_temporary(folder):
+        print(
+            f"{as_typed(folder)} takes {size / 1e6:,.0f} MB. Delete it when you are done, or pass "
+            "keep=False next time. A run's resume/ folder is needed only to train it further.",
+            file=sys.stderr,
+        )
 
 
 def as_typed(folder: Path) -> str:

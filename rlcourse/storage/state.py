@@ -14,7 +14,6 @@ from safetensors.torch import save_file
 from rlcourse.agents import Decision, Step
 from rlcourse.errors import UsageError
 from rlcourse.storage.files import replacing
-from rlcourse.training.sizes import WeightLimit
 
 TAGS: dict[type, str] = {Step: "$step", Decision: "$decision"}  # other tuples come back plain
 
@@ -56,15 +55,19 @@ def save_state(path: Path, state: Mapping[str, Any]) -> None:
 
     outline = json.dumps(pack(state, ""))
     with replacing(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode  # safetensors would leave it readable by its owner alone
         save_file(tensors, partial, metadata={"state": outline})
+        partial.chmod(mode)
 
 
-def tensors_in(state: Any) -> Iterator[torch.Tensor]:
-    if isinstance(state, torch.Tensor):
-        yield state
+def arrays_in(state: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each tensor and array in nested state, with its path."""
+    if isinstance(state, torch.Tensor | np.ndarray):
+        yield name, state
     elif isinstance(state, Mapping | list | tuple):
-        for inner in state.values() if isinstance(state, Mapping) else state:
-            yield from tensors_in(inner)
+        for key, inner in state.items() if isinstance(state, Mapping) else enumerate(state):
+            yield from arrays_in(inner, f"{name}/{key}")
 
 
 def load_state(path: Path) -> dict[str, Any]:
@@ -106,14 +109,3 @@ def explaining_misfit(path: Path) -> Iterator[None]:
             f"{path} does not fit this run's agent: {' '.join(str(error).split())} "
             "Pass the network and agent that it was trained with, and keep a run's files together."
         ) from None
-
-
-class WeightsWithin(WeightLimit):
-    """Around the building of a stored agent: refuses more new weights than `path` can hold."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(
-            path.stat().st_size,
-            f"{path} is damaged or does not fit: run.json describes more weights than it holds. "
-            "Restore both from a copy.",
-        )

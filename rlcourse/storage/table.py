@@ -4,8 +4,6 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, KeysView, Mapping
-from itertools import pairwise
-from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,49 +89,29 @@ class Table:
             text = self.path.read_text(encoding="utf-8-sig")
             self.columns = _parse(text, required=self.columns)
         except (ValueError, csv.Error) as error:
-            cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
             raise UsageError(
-                f"{self.path} is damaged: {cause}. Save it as comma-separated UTF-8 with one row "
+                f"{self.path} is damaged: {error}. Save it as comma-separated UTF-8 with one row "
                 "of headings, restore it from a copy, or move it away to open the run without it."
             ) from None
 
 
 def _parse(text: str, required: Iterable[str]) -> dict[str, list[float]]:
-    """Sorting, blank rows and unnamed columns, as a spreadsheet leaves them, change nothing."""
-    lines = enumerate(csv.reader(io.StringIO(text)), 1)
-    rows = {number: row for number, row in lines if "".join(row).strip()}
-    if not rows:
-        raise ValueError("it is empty")
-    header = [name.strip() for name in rows.pop(min(rows))]
-    for mark, marks in {";": "semicolons", "\t": "tabs"}.items():
-        if len(header) == 1 and mark in header[0]:
-            raise ValueError(f"its columns are separated by {marks}")
-    if missing := [name for name in required if name not in header]:
-        raise ValueError(f"its first row lacks the heading '{missing[0]}'")
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise ValueError(f"it has two columns named '{twice[0]}'")
-    if rows and not text.endswith("\n") and len(rows[max(rows)]) < len(header):
-        rows.popitem()  # cut off in mid-write
-    parsed = [_numbers(header, row, number) for number, row in rows.items()]
-    parsed.sort(key=itemgetter("step"))
-    for row, following in pairwise(parsed):
-        if row["step"] == following["step"]:
-            raise ValueError(f"it has two rows for step {row['step']:.0f}")
-    return {name: [row[name] for row in parsed] for name in header if name}
-
-
-def _numbers(header: list[str], row: list[str], line: int) -> dict[str, float]:
-    if len(row) != len(header):
-        raise ValueError(f"line {line} has {len(row)} values for {len(header)} columns")
-    numbers = {}
-    for name, text in zip(header, row, strict=True):
-        try:
-            numbers[name] = float(text) if name and text.strip() else math.nan
-        except ValueError:
-            raise ValueError(f"line {line} has {text!r} for '{name}', which is no number") from None
-        if name in ("step", "episode") and not numbers[name].is_integer():
-            raise ValueError(f"line {line} has {text!r} for '{name}', which is no whole number")
-    return numbers
+    """Read the columns. Sorting, blank rows and unnamed columns from a spreadsheet do no harm."""
+    lines = csv.reader(io.StringIO(text), skipinitialspace=True)
+    header, *rows = [row for row in lines if any(row)] or [[]]
+    if wrong := [name for name in (*required, *header) if name and header.count(name) != 1]:
+        raise ValueError(f"its first row should have the heading '{wrong[0]}' once")
+    if rows and not text.endswith("\n") and len(rows[-1]) < len(header):
+        rows.pop()  # it was cut off in mid-write
+    if uneven := [row for row in rows if len(row) != len(header)]:
+        raise ValueError(f"the row {uneven[0]} does not have {len(header)} values")
+    rows.sort(key=lambda row: float(row[header.index("step")]))
+    named = [(index, name) for index, name in enumerate(header) if name]
+    columns = {name: [float(row[index] or "nan") for row in rows] for index, name in named}
+    counts, steps = np.array([columns["step"], columns["episode"]]), columns["step"]
+    if (counts % 1 != 0).any() or len(set(steps)) < len(steps):
+        raise ValueError("each row needs a whole number of episodes, and a step of its own")
+    return columns
 
 
 def _format(value: float) -> str:

@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from rlcourse import api
-from rlcourse.config import whole_number
-from rlcourse.errors import UsageError, warn
+from rlcourse.errors import UsageError, warn, whole_number
+from rlcourse.run import announce
 from rlcourse.storage.files import locked, writing
 from rlcourse.storage.folder import Folder
-from rlcourse.storage.places import as_typed, check_keep, describe_if_large, numbered_folders
+from rlcourse.storage.places import as_typed, check_keep, mention_if_large, numbered_folders
+from rlcourse.storage.state import load_state
 from rlcourse.sweeps.cluster import run_on_dask
-from rlcourse.sweeps.jobs import Arms, Job, descriptions, digest, plan, whose_code
+from rlcourse.sweeps.fingerprints import fingerprint
+from rlcourse.sweeps.jobs import Arms, Job, plan
 from rlcourse.sweeps.local import default_workers, run_locally
 from rlcourse.sweeps.results import Sweep
-from rlcourse.training import notebook
 from rlcourse.training.devices import check_device
-from rlcourse.training.stopping import StopButton, Stopped, interrupt, stopping_at_once
+from rlcourse.training.remarks import shortfalls
+from rlcourse.training.stopping import StopButton, Stopped, interrupt, notebook, stopping_at_once
 
 
 class SweepError(UsageError):
@@ -63,10 +65,7 @@ def sweep(
     check_keep(out, keep)
     with stopping_at_once("Stopped before training began."):
         jobs = plan(arms, seeds, str(device))
-    for sentence in whose_code(arms, jobs):
-        api._frontend().say_whose_code(sentence, progress)
-    for text in descriptions(jobs) if progress else ():
-        print(text, flush=True)
+    _introduce({job.label: job for job in jobs}, progress)
     with StopButton() as button, _locked_folder(jobs, out, keep) as root:
         jobs = [replace(job, folder=root / job.folder) for job in jobs]
         kept = f"The work so far is kept in {root}" + ("" if keep else ", until Python exits")
@@ -75,7 +74,7 @@ def sweep(
             failures = _train(jobs, root, workers, scheduler, progress)
         except KeyboardInterrupt:
             done = sum(job.folder.exists() for job in jobs)
-            again = "Run this cell" if notebook.shell() else "Start the same sweep"
+            again = "Run this cell" if notebook() else "Start the same sweep"
             raise Stopped(
                 f"Stopped, with {done} of {len(jobs)} runs finished. {kept}\n"
                 f"{again} again to go on from there."
@@ -86,13 +85,14 @@ def sweep(
         if job not in failures:
             parts, where = vars(job.plan.parts), "auto" if scheduler else device
             runs[job.label].append(api.load(job.folder, device=where, **parts))
-    for label, seeds_of_arm in runs.items():
-        for line in seeds_of_arm[0]._shortfalls() if seeds_of_arm else ():
-            print(f"In {label!r}: {line}", file=sys.stderr)
+    for label, run in {label: runs[label][0] for label in runs if runs[label]}.items():
+        state, own = load_state(Folder(run.folder).agent), bool(run._parts.agent)
+        for line in shortfalls(run.config, run.step, state["agent"], run.evaluations, own):
+            if run.config["log_level"] != "error":
+                print(f"In {label!r}: {line}", file=sys.stderr)
     if progress:
         print(runs.summary() + f"\nSaved in {as_typed(root)}" * keep)
-    if large := describe_if_large(root):
-        print(large, file=sys.stderr)
+    mention_if_large(root)
     if failures:
         job, cause = next(iter(failures.items()))
         error = SweepError(
@@ -104,6 +104,18 @@ def sweep(
     return runs
 
 
+def _introduce(arms: dict[str, Job], progress: bool) -> None:
+    """Say what each arm trains. A line that all arms share comes first, and only once."""
+    first, *others = (job.description for job in arms.values())
+    shared = [line for line in first if all(line in each for each in others)]
+    if progress and shared:
+        print(*shared, sep="\n", flush=True)
+    for label, job in arms.items():
+        if progress and (own := [line for line in job.description if line not in shared]):
+            print(f"In {label!r}:", *own, flush=True)
+        announce(f"Training {label!r}", job.plan.parts, progress)
+
+
 @contextmanager
 def _locked_folder(jobs: list[Job], out: str | Path | None, keep: bool) -> Iterator[Path]:
     """Lock `out`; or else a folder in which this very sweep is unfinished, or else a new one."""
@@ -113,8 +125,9 @@ def _locked_folder(jobs: list[Job], out: str | Path | None, keep: bool) -> Itera
         with locked(root.path):
             yield root.path
         return
+    digest = fingerprint([(job.label, dict(job.plan.config), job.plan.code) for job in jobs])[:8]
     with ExitStack() as stack:
-        for folder, is_new in numbered_folders(f"sweep-{jobs[0].plan.preset}-{digest(jobs)}", keep):
+        for folder, is_new in numbered_folders(f"sweep-{jobs[0].plan.preset}-{digest}", keep):
             if is_new:
                 stack.enter_context(locked(folder))
                 break
@@ -129,7 +142,7 @@ def _locked_folder(jobs: list[Job], out: str | Path | None, keep: bool) -> Itera
 def _train(
     jobs: list[Job], out: Path, workers: int | None, scheduler: Any, progress: bool
 ) -> dict[Job, str]:
-    """Trains those that have not finished, and returns why any failed."""
+    """Train the jobs that have not finished, and return why any failed."""
     failures: dict[Job, str] = {}
     for remark in {job.refuse_other_runs() for job in jobs} - {""}:
         warn(remark)

@@ -17,17 +17,13 @@ _ONE_AT_A_TIME = threading.Lock()  # a worker's threads share torch's random sta
 
 
 def _work(sent: bytes) -> bytes:
-    """The finished run as a zip, without its checkpoint, which can be many GB."""
+    """Train a job, and return its run as a zip, without the checkpoint, which can be many GB."""
     import cloudpickle
 
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="rlcourse-") as scratch:
-        folder, packed = Path(scratch, "run"), io.BytesIO()
-        train(cloudpickle.loads(sent), folder)
+        train(cloudpickle.loads(sent), folder := Path(scratch, "run"))
         shutil.rmtree(folder / "resume")
-        with zipfile.ZipFile(packed, "w") as archive:
-            for path in folder.rglob("[!.]*"):
-                archive.write(path, path.relative_to(folder))
-    return packed.getvalue()
+        return Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
 
 
 def _keep(job: Job, packed: bytes) -> None:
@@ -38,7 +34,7 @@ def _keep(job: Job, packed: bytes) -> None:
 
 
 def run_on_dask(jobs: list[Job], scheduler: Any) -> Outcomes:
-    """Dask itself hands the job of a lost worker to another."""
+    """Train the jobs on a cluster, which itself hands the job of a lost worker to another."""
     require_extra("distributed", "cluster")
     import cloudpickle
     import distributed

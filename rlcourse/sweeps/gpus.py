@@ -13,8 +13,8 @@ def uses_cuda(job: Job) -> bool:
     return wanted and pick_device(job.device).type == "cuda"
 
 
-def seats(jobs: list[Job]) -> list[str]:
-    """A device for each process that fits, taking the GPUs in turn. Empty if no job uses one."""
+def worker_devices(jobs: list[Job]) -> list[str]:
+    """List a device for each process that fits, taking the GPUs in turn, if any job uses one."""
     if not (on_gpu := [job for job in jobs if uses_cuda(job)]):
         return []
     named = pick_device(on_gpu[0].device).index

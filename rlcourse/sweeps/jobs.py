@@ -1,10 +1,8 @@
 """A sweep's arms and seeds as a list of jobs, all checked before any of them starts."""
 
-import inspect
 import itertools
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,18 +11,15 @@ from typing import Any
 import torch
 
 from rlcourse import api
-from rlcourse.config import whole_number
-from rlcourse.errors import UsageError, nearest
+from rlcourse.errors import UsageError, nearest, whole_number
 from rlcourse.storage.folder import Folder
 from rlcourse.sweeps.fingerprints import fingerprint, package_fingerprint
-from rlcourse.training.arguments import merge_changes
 from rlcourse.training.environments import emulator_processes
-from rlcourse.training.idle import warn_of_idle_settings
-from rlcourse.training.parts import PART_OF_AGENT, Plan
-from rlcourse.training.preprocessing import describe_run
+from rlcourse.training.plan import Parts, Plan, merge_settings
+from rlcourse.training.remarks import describe_run
 
 Arms = str | Path | Iterable[str | Path] | Mapping[str, str | Path | Mapping[str, Any]]
-ARM_KEYS = [name for name in inspect.signature(api.prepare).parameters if name != "seed"]
+ARM_KEYS = ["preset", "steps", "episodes", "config", "init", *vars(Parts())]
 PROCESS_BYTES = 500_000_000
 MOST_RUNS = 100_000
 
@@ -38,8 +33,8 @@ class Job:
     device: str
     memory: int
     folder: Path  # exists only once the run has finished
-    gains_from_gpu: bool = False
-    description: str = ""
+    gains_from_gpu: bool
+    description: list[str]
 
     @property
     def unfinished(self) -> Path:
@@ -49,7 +44,7 @@ class Job:
         return f"{self.label}, seed {self.plan.config.loop.seed}"
 
     def refuse_other_runs(self) -> str:
-        """Returns what to warn of, if anything."""
+        """Refuse a run in its folder that was trained otherwise. Return any lesser mismatch."""
         folder = Folder(self.folder if self.folder.exists() else self.unfinished)
         if not self.folder.exists() and not (folder.checkpoint.exists() and folder.latest_step()):
             return ""  # it is started afresh, whatever it was
@@ -91,41 +86,16 @@ def plan(arms: Arms, seeds: Iterable[int], device: str) -> list[Job]:
     numbers = [whole_number("A seed", seed, least=0) for seed in seeds]
     if not numbers or len(set(numbers)) < len(numbers):
         raise UsageError(f"seeds must be one or more different numbers, not {numbers}.")
-    prepared = {label: _prepare(label, arm) for label, arm in labelled.items()}
-    folder_names = _folder_names(list(prepared))
+    prepared = [_prepare(label, arm, device) for label, arm in labelled.items()]
+    taken: dict[str, str] = {}
+    for job in prepared:
+        if (other := taken.setdefault(job.folder.name.casefold(), job.label)) != job.label:
+            raise UsageError(f"'{other}' and '{job.label}' would share a folder. Change a label.")
     return [
-        replace(
-            job,
-            plan=job.plan._replace(config=job.plan.config.replace({"seed": seed})),
-            device=device,
-            folder=Path(folder_names[label], f"seed-{seed}"),
-        )
+        replace(job, plan=job.plan.changed({"seed": seed}), folder=job.folder / f"seed-{seed}")
         for seed in numbers
-        for label, job in prepared.items()
+        for job in prepared
     ]
-
-
-def digest(jobs: list[Job]) -> str:
-    """The same for the same sweep, in any kernel."""
-    return fingerprint([(job.label, dict(job.plan.config), job.plan.code) for job in jobs])[:8]
-
-
-def descriptions(jobs: list[Job]) -> list[str]:
-    """What each arm trains. A line that all arms share comes first, and only once."""
-    arms = {job.label: job.description.splitlines() for job in jobs}
-    shared = [line for line in arms[jobs[0].label] if all(line in each for each in arms.values())]
-    own = {label: [line for line in lines if line not in shared] for label, lines in arms.items()}
-    return [*shared, *(f"In {label!r}: {' '.join(lines)}" for label, lines in own.items() if lines)]
-
-
-def whose_code(arms: Arms, jobs: list[Job]) -> list[str]:
-    """A sentence about each arm that was given code, or a `rules` that may be empty."""
-    labels = defaultdict[str, list[str]](list)
-    parts = {job.label: job.plan.parts for job in jobs}
-    for label, arm in _labelled(arms).items() if isinstance(arms, Mapping) else ():
-        if any(arm.get(role) is not None for role in ("rules", *PART_OF_AGENT)):
-            labels[parts[label].whose_code()].append(repr(label))
-    return [f"Training {', '.join(names)} with {whose}." for whose, names in labels.items()]
 
 
 def _labelled(arms: Arms) -> dict[str, Mapping[str, Any]]:
@@ -135,9 +105,7 @@ def _labelled(arms: Arms) -> dict[str, Mapping[str, Any]]:
             raise UsageError('Give each arm a label: {"3-step": {"preset": ..., "config": ...}}.')
         arms = {Path(preset).stem: preset for preset in presets}
         if len(arms) < len(presets):
-            raise UsageError(
-                "Two of these presets have the same name. Leave one out, or rename it."
-            )
+            raise UsageError("Two of these presets have the same name. Leave one out.")
     if not arms:
         raise UsageError('A sweep needs something to train, such as ["dqn-cartpole"].')
     return {
@@ -146,39 +114,36 @@ def _labelled(arms: Arms) -> dict[str, Mapping[str, Any]]:
     }
 
 
-def _prepare(label: str, arm: Mapping[str, Any]) -> Job:
-    """An arm, checked, as a job that still lacks its seed, device and folder."""
+def _prepare(label: str, arm: Mapping[str, Any], device: str) -> Job:
+    """Check an arm by building it once, and return it as a job that still lacks its seed."""
     try:
         if unknown := sorted(arm.keys() - set(ARM_KEYS)):
             hint = nearest(unknown[0], ARM_KEYS)
             raise UsageError(f"An arm has no '{unknown[0]}'. {hint} Settings go under 'config'.")
         if not isinstance(arm.get("preset"), str | Path):
             raise UsageError('It names no preset. Add "preset": "dqn-cartpole", say.')
-        changes = merge_changes(arm.get("config"))
+        changes = merge_settings(arm.get("config"))
         if "seed" in changes:
             raise UsageError("The sweep sets the seed. Give it in seeds, not in config.")
         if arm.get("env") and changes.get("env", arm["env"]) != arm["env"]:
             raise UsageError(f"Its env would replace its config's, {changes['env']}. Give one.")
         checked = api.prepare(**{**arm, "config": changes})
-        config, parts, source = checked.config, checked.parts, checked.source
         code = _fingerprints(checked)  # before any of that code runs, and changes its own data
-        with parts.build_env(config) as env:
-            spaces = env.observation_space, env.action_space
-            agent = parts.build_agent(config, *spaces, torch.device("cpu"))
-        if source:
-            source.start(agent, config)
+        with checked.build_env() as env:
+            agent = checked.build_agent(
+                env.observation_space, env.action_space, torch.device("cpu")
+            )
     except UsageError as error:
         raise UsageError(f"In the arm '{label}': {error}") from None
-    warn_of_idle_settings(checked, env, agent)
+    processes = PROCESS_BYTES * (1 + emulator_processes(checked.config))
     return Job(
         label=label,
-        plan=checked._replace(code=code, chosen=frozenset()),  # so workers are quiet
-        device="auto",
-        memory=PROCESS_BYTES * (1 + emulator_processes(config))
-        + sum(agent.memory_needed().values()),
-        folder=Path(),
+        plan=replace(checked, code=code, chosen=frozenset()),  # so that workers do not warn again
+        device=device,
+        memory=processes + sum(agent.memory_needed().values()),
+        folder=Path(re.sub(r"[^\w=+.,-]+", "_", label).strip(".") or "_"),
         gains_from_gpu=agent.gains_from_gpu(),
-        description=describe_run(checked, env, agent),
+        description=describe_run(checked, env),
     )
 
 
@@ -193,15 +158,3 @@ def _fingerprints(plan: Plan) -> dict[str, str]:
         "python": "{}.{}".format(*sys.version_info),
         "rlcourse": package_fingerprint(),
     }
-
-
-def _folder_names(labels: list[str]) -> dict[str, str]:
-    """A folder name for each label that any system accepts."""
-    names = {label: re.sub(r"[^\w=+.,-]+", "_", label).strip(".") or "_" for label in labels}
-    taken: dict[str, str] = {}
-    for label, name in names.items():
-        if (other := taken.setdefault(name.casefold(), label)) != label:
-            raise UsageError(
-                f"The labels '{other}' and '{label}' would share a folder. Change one."
-            )
-    return names

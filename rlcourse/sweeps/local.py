@@ -17,7 +17,7 @@ import psutil
 
 from rlcourse import api
 from rlcourse.errors import UsageError
-from rlcourse.run import start_run
+from rlcourse.run import Run
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.state import load_state
 from rlcourse.sweeps import gpus
@@ -44,7 +44,7 @@ def train(job: Job, folder: Path, *callbacks: Callback) -> None:
         return
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)  # it marks the run as unfinished
-    start_run(job.plan, folder, device=job.device, callbacks=callbacks, progress=False)
+    Run(files, job.plan.parts, job.device)._train(job.plan, callbacks, progress=False)
 
 
 def describe(error: BaseException) -> str:
@@ -78,18 +78,18 @@ def _work(job: Job, wanted: _WhileWanted) -> str | None:
 
 
 def default_workers(jobs: list[Job]) -> int:
-    """As many as have cores and memory, on the host and on the GPUs."""
+    """Count the workers that have cores and memory, on the host and on the GPUs."""
     import loky
 
     configs = (job.plan.config for job in jobs)
     cores = max((c.loop.threads or loky.cpu_count()) + emulator_processes(c) for c in configs)
     room = psutil.virtual_memory().available // max(job.memory for job in jobs)
-    return max(1, min(loky.cpu_count() // cores, room, len(gpus.seats(jobs)) or room))
+    return max(1, min(loky.cpu_count() // cores, room, len(gpus.worker_devices(jobs)) or room))
 
 
 @contextmanager
-def _deaf_children() -> Iterator[None]:
-    """Stop reaches every process, and one that is still importing would print a traceback."""
+def _ignore_sigint() -> Iterator[None]:
+    """Have new processes ignore Stop, as one that is still importing would print a traceback."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -107,18 +107,20 @@ def run_locally(jobs: list[Job], workers: int, out: Path) -> Outcomes:
     pools: dict[int, Any] = {}
     busy: dict[Future, tuple[Job, int]] = {}
     waiting, wanted = list(jobs), _WhileWanted(out / ".running", os.getpid())
-    idle, seats = list(range(min(workers, len(jobs)))), gpus.seats(jobs)
+    idle, devices = list(range(min(workers, len(jobs)))), gpus.worker_devices(jobs)
     wanted.flag.touch()
     try:
         while waiting or busy:
             while waiting and idle:
                 job, worker = waiting.pop(0), idle.pop(0)
-                device = seats[worker % len(seats)] if seats and gpus.uses_cuda(job) else None
-                sent = replace(job, device=device or _off_cuda(job))
-                with _deaf_children() if worker not in pools else nullcontext():
+                device = "mps" if check_device(job.device) == "mps" else "cpu"
+                if gpus.uses_cuda(job):
+                    device = devices[worker % len(devices)]
+                with _ignore_sigint() if worker not in pools else nullcontext():
                     if worker not in pools:
                         pools[worker] = loky.ProcessPoolExecutor(1, timeout=20, env=ONE_THREAD)
-                    busy[pools[worker].submit(_work, sent, wanted)] = job, worker
+                    future = pools[worker].submit(_work, replace(job, device=device), wanted)
+                busy[future] = job, worker
             for future in wait(busy, timeout=1, return_when=FIRST_COMPLETED).done:
                 job, worker = busy.pop(future)
                 idle.append(worker)
@@ -141,7 +143,3 @@ def run_locally(jobs: list[Job], workers: int, out: Path) -> Outcomes:
             unfinished = not all(future.done() for future in busy)
             for pool in pools.values():
                 pool.shutdown(wait=unfinished, kill_workers=unfinished)
-
-
-def _off_cuda(job: Job) -> str:
-    return "mps" if check_device(job.device) == "mps" else "cpu"

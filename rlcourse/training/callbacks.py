@@ -11,14 +11,14 @@ import numpy as np
 
 from rlcourse.envs import true_values
 from rlcourse.envs.normalisers import Normalisers
-from rlcourse.errors import UsageError, warn
+from rlcourse.errors import UsageError
 from rlcourse.storage.folder import Folder
-from rlcourse.storage.state import load_state, save_state
+from rlcourse.storage.state import arrays_in, load_state, save_state
 from rlcourse.storage.table import Table
 from rlcourse.training.config import Config
 from rlcourse.training.evaluation import Evaluation, evaluate, heldout_states
 from rlcourse.training.loop import Callback, Training
-from rlcourse.training.metrics import check_weights
+from rlcourse.training.metrics import diverged
 from rlcourse.training.screens import Video, Window, screens
 
 
@@ -29,7 +29,9 @@ def is_due(count: int, every: int) -> bool:
 def save_agent(training: Training, path: Path, **facts: Any) -> None:
     state = training.agent.policy_state()
     training.metrics.settled()
-    check_weights(state, training.clock.step)  # a last update can ruin them with a finite loss
+    for name, array in arrays_in(state, "agent"):  # a last update can ruin them with a finite loss
+        if (array != array).any():
+            raise diverged(f"'{name}' became nan", training.clock.step)
     if statistics := training.statistics():
         facts["statistics"] = statistics
     save_state(path, {"step": training.clock.step, "agent": state, **facts})
@@ -42,15 +44,9 @@ class Best:
         self.training, self.path = training, path
         self.score = np.nanmax([-math.inf, *table.columns.get(column, [])])
         with suppress(UsageError):  # there is none yet, or none worth keeping
-            stored = load_state(path)
-            if "score" in stored:
-                self.score = max(self.score, stored["score"])
-            elif stored["step"] <= training.clock.step and stored["step"] not in table["step"]:
-                self.score = math.inf
-                warn(
-                    f"{table.path.name} lacks the score of {path.name}, so that agent stays the "
-                    "best. Restore the one file, or delete the other."
-                )
+            # An older file holds no score, and must not give way if its table is gone too.
+            stored = load_state(path).get("score", -math.inf if len(table) else math.inf)
+            self.score = max(self.score, stored)
 
     def offer(self, score: float) -> None:
         if score >= self.score:  # of equals, the later
@@ -111,6 +107,10 @@ class Evaluator(Callback):
             watched = self.settings.eval_video or self.settings.eval_render
             self._evaluate(training, None if watched else result)  # the same games again
             training.stop()
+            training.solved = (
+                f"Solved at step {training.clock.step:,}: every game scored {bar:g} or more.\n"
+                f"The evaluation had a {result}."
+            )
 
     def _evaluate_periodic(self, training: Training) -> None:
         if training.clock.step >= self.settings.eval_starts:

@@ -1,34 +1,14 @@
 """A run's whole config: flat settings, each owned by the environment, the loop or the agent."""
 
-import json
-import reprlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
-from pydantic.fields import FieldInfo
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from rlcourse.agents import ALGORITHMS
-from rlcourse.agents.base import AgentConfig
-from rlcourse.config import Settings, standard_key
+from rlcourse.agents import ALGORITHMS, Agent
+from rlcourse.config import Needs, Says, Settings, standard_key
 from rlcourse.envs.config import TaskConfig, keys_reset_by
-from rlcourse.envs.names import resolve_id
 from rlcourse.errors import UsageError, nearest
-
-# Added since the first release, so an agent subclass may have a setting of that name, and keeps it.
-NEWER_KEYS = {"action_repeat", "vector_history", "eval_value_error", "image_layout"}
-
-# Settings that stored runs and printed presets may hold, with the value at which each did nothing.
-RETIRED: dict[str, Any] = {"overlap": False, "plain_update": False, "trial_from_return": "off"}
-RETIRED |= {"reward_pause": 0, "trial_every": 0, "trial_streak": 0, "trial_penalty": 0}
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {
@@ -44,6 +24,8 @@ OTHER_NAMES = {
     "frame_stack": "history",
     "repeat_action_probability": "sticky_actions",
 }
+MANY_GAMES = Needs(lambda run: run.is_atari and run.num_envs > 1, "it needs several Atari games")
+PERIODIC = Needs(lambda run: run.eval_every or run.eval_every_episodes, "eval_every is 0")
 
 
 class LoopConfig(Settings):
@@ -53,10 +35,10 @@ class LoopConfig(Settings):
     """The budget in environment steps; 0 if it is in episodes."""
     episodes: NonNegativeInt = 0
     """The budget in whole games; 0 if it is in steps."""
-    num_envs: Annotated[int, Field(ge=1, le=1_024)] = 1
+    num_envs: Annotated[int, Field(ge=1, le=1_024), Says("Environment", "{} at once", off=1)] = 1
     """Environments that take turns, and share each forward pass. Every count of steps, such as
     update_every, is of all their steps together. Evaluation plays as many games at once."""
-    emulator_processes: NonNegativeInt = 1
+    emulator_processes: Annotated[NonNegativeInt, MANY_GAMES] = 1
     """Atari, with num_envs above 1: other processes that emulate while this one learns. With 0,
     this one does both. The results are the same."""
     solved_return: float | Literal["off"] = "off"
@@ -73,7 +55,7 @@ class LoopConfig(Settings):
     """Steps between evaluations; 0 evaluates only at the end."""
     eval_every_episodes: NonNegativeInt = 0
     """Training episodes between evaluations; 0 for none."""
-    eval_starts: NonNegativeInt = 0
+    eval_starts: Annotated[NonNegativeInt, PERIODIC] = 0
     """Steps before the first periodic evaluation."""
     eval_episode_cap: PositiveInt = 27_000
     """An evaluation gives up on an episode after this many steps, and then has no score. A time
@@ -128,69 +110,39 @@ class LoopConfig(Settings):
         return self
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Config(Mapping[str, Any]):
-    """Reads like a dictionary of every setting: `config["lr"]`."""
+    """Every setting, by group (`config.agent.lr`) and as a dictionary (`config["lr"]`)."""
 
-    algorithm: str
-    task: TaskConfig
-    loop: LoopConfig
-    agent: AgentConfig
-
-    @classmethod
-    def build(cls, *layers: Mapping[str, Any], agent_keys: type[AgentConfig] | None = None) -> Self:
-        """Check the settings of `layers`, of which later ones override earlier ones."""
-        values: dict[str, Any] = {}
-        for layer in layers:
-            layer = {standard_key(key): layer[key] for key in layer}
-            if layer.keys() & {"steps", "episodes"}:
-                values |= {"steps": 0, "episodes": 0}  # a new budget replaces the old one
-            if layer.keys() & {"steps", "episodes", "env"}:
-                values.pop("solved_return", None)
-            if "env" in layer and "env" in values:
-                reset = keys_reset_by(layer["env"], values["env"])
-                values = {key: value for key, value in values.items() if key not in reset}
-            values |= layer
+    def __init__(self, *layers: Mapping[str, Any], agent: type[Agent] | None = None) -> None:
+        """Check `layers`, of which later ones override earlier ones. `agent` is a learner's own."""
+        values = _merge_layers(layers)
         if "algorithm" not in values:
             raise UsageError(
                 'The config names no algorithm. Start it with a line such as base = "dqn-cartpole".'
             )
-        algorithm = str(values.pop("algorithm")).lower()
-        if algorithm not in ALGORITHMS:
-            raise UsageError(
-                f"There is no algorithm '{algorithm}'. {nearest(algorithm, ALGORITHMS)}"
-            )
-        groups = TaskConfig, LoopConfig, agent_keys or ALGORITHMS[algorithm].Config
-        known = [key for group in groups for key in group.model_fields]
-        for key in list(values):
-            if key in RETIRED and key not in known:
-                if values.pop(key) != RETIRED[key]:
-                    raise UsageError(f"The setting '{key}' is gone. Remove it: see CHANGELOG.md.")
-            elif key not in known:
-                hint = nearest(OTHER_NAMES.get(key, key), known)
-                raise UsageError(f"The algorithm '{algorithm}' has no setting '{key}'. {hint}")
-        agent = _validate(groups[2], values)
-        for key in NEWER_KEYS & groups[2].model_fields.keys():
-            values.pop(key, None)
-        return cls(algorithm, _validate(TaskConfig, values), _validate(LoopConfig, values), agent)
+        self.algorithm = name = str(values.pop("algorithm")).lower()
+        if name not in ALGORITHMS:
+            raise UsageError(f"There is no algorithm '{name}'. {nearest(name, ALGORITHMS)}")
+        self.own_agent, self.agent_class = agent, agent or ALGORITHMS[name]
+        group = self.agent_class.Config
+        of_every_run = TaskConfig.model_fields | LoopConfig.model_fields
+        if taken := of_every_run.keys() & group.model_fields.keys():
+            raise UsageError(f"Every run has a setting '{min(taken)}'. Rename your agent's own.")
+        known = of_every_run | group.model_fields
+        for key in sorted(values.keys() - known.keys()):
+            hint = nearest(OTHER_NAMES.get(key, key), known)
+            if agent:
+                hint += " An agent that is no subclass of the preset's needs the preset 'blank'."
+            raise UsageError(f"The algorithm '{name}' has no setting '{key}'. {hint}")
+        self.agent, self.task = group.take_from(values), TaskConfig.take_from(values)
+        self.loop = LoopConfig.take_from(values)
+        self.groups = {"Environment": self.task, "Run": self.loop, "Agent": self.agent}
+        self._flat: dict[str, Any] = {"algorithm": name}
+        for each in self.groups.values():
+            self._flat |= each.model_dump(mode="json")
 
-    @staticmethod
-    def keys_of_every_run() -> list[str]:
-        return [*TaskConfig.model_fields, *LoopConfig.model_fields]
-
-    def replace(self, changes: Mapping[str, Any]) -> Self:
-        return self.build(self, changes, agent_keys=type(self.agent))
-
-    def with_standard_id(self) -> Self:
-        """The same settings, with `env` spelled as Gymnasium's id. An unknown name is refused."""
-        return self.build({**self, "env": resolve_id(self.task.env)}, agent_keys=type(self.agent))
-
-    @cached_property
-    def _flat(self) -> dict[str, Any]:
-        flat = {"algorithm": self.algorithm}
-        for group in (self.task, self.loop, self.agent):
-            flat |= group.model_dump(mode="json")
-        return flat
+    def replace(self, changes: Mapping[str, Any]) -> "Config":
+        return Config(self, changes, agent=self.own_agent)
 
     def __getitem__(self, key: str) -> Any:
         return self._flat[key]
@@ -201,45 +153,30 @@ class Config(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._flat)
 
-    def __repr__(self) -> str:
-        return repr(self._flat)
-
     def to_toml(self) -> str:
-        """Every setting with its meaning, as a file that `train` accepts."""
+        """Write every setting with its meaning, as a file that `train` accepts."""
+        import tomlkit
+
         lines = [f'algorithm = "{self.algorithm}"']
-        groups = {"Environment": self.task, "Run": self.loop, "Agent": self.agent}
-        for title, group in groups.items():
+        for title, group in self.groups.items():
             lines += ["", f"# --- {title} ---"]
-            for key, field in type(group).model_fields.items():
-                lines += [f"# {_meaning(field)}", _toml_line(key, self[key])]
+            for key in type(group).model_fields:
+                value: Any = tomlkit.inline_table().add(key, self[key]).item(key)  # not a [table]
+                lines += [f"# {group.meaning(key)}", f"{key} = {value.as_string()}"]
         return "\n".join(lines) + "\n"
 
 
-def _meaning(field: FieldInfo) -> str:
-    return " ".join((field.description or "").split())
-
-
-def _toml_line(key: str, value: Any) -> str:
-    if isinstance(value, dict) and value:  # dotted keys, as a [table] would swallow later lines
-        return "\n".join(_toml_line(f"{key}.{name}", inner) for name, inner in value.items())
-    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
-
-
-def _validate(group: type[Settings], values: dict[str, Any]) -> Any:
-    try:
-        return group(**{key: values[key] for key in group.model_fields if key in values})
-    except ValidationError as error:
-        problem = error.errors()[0]
-    reason = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        raise UsageError(reason)
-    key = str(problem["loc"][0])
-    field = group.model_fields[key]
-    if key not in values:
-        raise UsageError(f"The config does not set '{key}'. Add it. {field.description}")
-    if reason.startswith("Recursion"):
-        reason = "it is nested too deeply"
-    reason = reason.replace("Input should", "it should").replace("a valid tuple", "a list")
-    raise UsageError(
-        f"{key} = {reprlib.repr(values[key])} is not allowed: {reason}. ({key}: {_meaning(field)})"
-    )
+def _merge_layers(layers: tuple[Mapping[str, Any], ...]) -> dict[str, Any]:
+    """Merge settings. A new budget or environment drops those that were chosen for the old one."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        layer = {standard_key(key): layer[key] for key in layer}
+        if layer.keys() & {"steps", "episodes"}:
+            values |= {"steps": 0, "episodes": 0}
+        if layer.keys() & {"steps", "episodes", "env"}:
+            values.pop("solved_return", None)
+        if "env" in layer and "env" in values:
+            for key in keys_reset_by(layer["env"], values["env"]):
+                values.pop(key, None)
+        values |= layer
+    return values

@@ -3,12 +3,12 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from torch import nn
 
@@ -17,7 +17,6 @@ from rlcourse.errors import UsageError, nearest
 
 # For processes that share the cores.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-GPU_KINDS = "cuda", "mps"
 CUDA_ADVICE = "Update the driver, or try an older CUDA build: `python start.py --torch cu126`."
 
 
@@ -74,42 +73,25 @@ def training_fault(device: str) -> str | None:
 
 def build_on_device(
     build: Callable[[torch.device], Agent], device: str | torch.device
-) -> tuple[Agent, str]:
+) -> tuple[Agent, list[str]]:
     """The agent on its device, and what to tell the user if `auto` passed over a GPU."""
     if check_device(device) != "auto" or "cuda" not in available_devices():
-        return build(pick_device(device)), ""
+        return build(pick_device(device)), []
     if not (agent := build(torch.device("cpu"))).gains_from_gpu():
-        return agent, 'This agent stays on the CPU, which suits it. For a GPU, pass device="cuda".'
+        return agent, ['This agent stays on the CPU, which suits it. For a GPU: device="cuda".']
     chosen = pick_device(device)
-    return agent if chosen.type == "cpu" else build(chosen), ""
+    return agent if chosen.type == "cpu" else build(chosen), []
 
 
-def random_state(device: torch.device) -> dict[str, torch.Tensor]:
-    """Of torch's generators that a run on `device` draws from, as for dropout."""
-    state = {"torch_rng": torch.get_rng_state()}
-    if device.type in GPU_KINDS:
-        state[f"{device.type}_rng"] = getattr(torch, device.type).get_rng_state(device)
-    return state
-
-
-def set_random_state(state: Mapping[str, Any], device: torch.device) -> None:
-    torch.set_rng_state(state["torch_rng"])
-    if (name := f"{device.type}_rng") in state:  # not if the run was saved on another device
-        getattr(torch, device.type).set_rng_state(state[name], device)
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds those generators, and afterwards puts back the caller's."""
-    before = random_state(device)
-    torch.default_generator.manual_seed(seed)
-    if device.type in GPU_KINDS:
-        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-            getattr(torch, device.type).manual_seed(seed)
-    try:
-        yield
-    finally:
-        set_random_state(before, device)
+def check_memory(agent: Agent) -> None:
+    """Refuse a run whose buffers and batches would not fit in the machine's memory."""
+    needed, total = agent.memory_needed(), psutil.virtual_memory().total
+    if (size := sum(needed.values())) > 0.9 * total:
+        large = [name for name, each in needed.items() if 10 * each > size]
+        raise UsageError(
+            f"This run would fill {min(size, 10**30) / 1e9:,.1f} GB, and the machine has "
+            f"{total / 1e9:,.1f} GB of memory. Lower {' or '.join(large)}."
+        )
 
 
 @contextmanager

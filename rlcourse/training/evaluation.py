@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlcourse.agents import Agent, Step
-from rlcourse.envs.protocol import Protocol
+from rlcourse.envs.config import Protocol
 from rlcourse.rules import discounted_returns
 from rlcourse.training.config import Config
 from rlcourse.training.player import Player, decide

@@ -4,7 +4,6 @@ import gc
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import torch
@@ -12,10 +11,9 @@ from torch import Tensor
 
 from rlcourse.agents import DRQN, NEC, Agent
 from rlcourse.agents.descent import Descent, DescentConfig, Losses
+from rlcourse.errors import warn
 
 WARM_UP = 3  # eager calls first, in which the optimiser and cuDNN set themselves up
-CHECKED = 3  # replays that must agree with the eager update, each on a batch of its own
-TOLERANCE = 0.05  # of the update's length: a GPU adds in no fixed order, and Adam magnifies that
 # Rules that run before or after the gradient step, and so are never recorded.
 OUTSIDE_THE_GRAPH = {"epsilon_schedule", "n_step_return", "skip_transitions", "soft_update"}
 OUTSIDE_THE_GRAPH |= {"transfer_weights"}
@@ -57,7 +55,7 @@ class GraphDescent(Descent):
         self.optimizer.param_groups[0]["lr"] = self.rate.fill_(lr)
         if losses not in self.recordings:
             update = partial(self._update, losses)
-            self.recordings[losses] = Captured(update, self.device, self.optimizer)
+            self.recordings[losses] = Captured(update, self.device)
         return {**self.recordings[losses](batch), "lr": lr}
 
     def _update(self, losses: Losses, batch: Any) -> dict[str, Tensor]:
@@ -80,56 +78,25 @@ class Captured:
     on tensors, and whatever changes them between calls must do so in place.
     """
 
-    def __init__(
-        self,
-        update: Callable[[Any], dict[str, Tensor]],
-        device: torch.device,
-        optimizer: torch.optim.Optimizer | None = None,
-    ) -> None:
-        """With the `optimizer` that `update` steps, the first replays are checked."""
+    def __init__(self, update: Callable[[Any], dict[str, Tensor]], device: torch.device) -> None:
         self.update, self.device, self.stream = update, device, torch.cuda.Stream(device)
-        self.optimizer = optimizer
         self.graph: Any = None
-        self.calls, self.checked, self.failed = 0, 0, False
+        self.calls, self.failed = 0, False
 
     def __call__(self, batch: Any) -> dict[str, Tensor]:
         self.calls += 1
         if self.calls <= WARM_UP:
-            return self._on_the_side(batch)
+            return self._warm_up(batch)
         if self.graph is None and not self.failed:
             self._record(batch)
         if self.failed or any(a.shape != b.shape for a, b in zip(self.batch, batch, strict=True)):
             return self.update(batch)
-        if self.optimizer and self.checked < CHECKED:
-            return self._checked_replay(batch, self.optimizer)
-        return self._replay(batch)
-
-    def _replay(self, batch: Any) -> dict[str, Tensor]:
         for recorded, new in zip(self.batch, batch, strict=True):
             recorded.copy_(new)
         self.graph.replay()
         return dict(zip(self.names, self.metrics.clone(), strict=True))
 
-    def _checked_replay(self, batch: Any, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
-        """Updates both ways from the same start, and keeps the eager result if they differ."""
-        self.checked += 1
-        weights = [each for each in optimizer.param_groups[0]["params"] if each in optimizer.state]
-        states = [optimizer.state[each] for each in weights]
-        groups = [weights, *([state[name] for state in states] for name in states[0])]
-        start, recorded_gradients = _copies(groups), [each.grad for each in weights]
-        expected, eager = self._on_the_side(batch), _copies(groups)
-        _restore(groups, start)
-        for each, gradient in zip(weights, recorded_gradients, strict=True):
-            each.grad = gradient
-        metrics = self._replay(batch)
-        same_loss = torch.allclose(metrics["loss"], expected["loss"], rtol=1e-2, atol=1e-6)
-        if same_loss and all(map(_moved_alike, start, eager, _copies(groups))):
-            return metrics
-        _restore(groups, eager)
-        self._give_up("its replay gave another result than the update itself.")
-        return expected
-
-    def _on_the_side(self, batch: Any) -> dict[str, Tensor]:
+    def _warm_up(self, batch: Any) -> dict[str, Tensor]:
         main = torch.cuda.current_stream(self.device)
         self.stream.wait_stream(main)
         with torch.cuda.stream(self.stream), warnings.catch_warnings():
@@ -150,28 +117,8 @@ class Captured:
                 self.names, self.metrics = list(metrics), torch.stack(list(metrics.values()))
             self.graph = graph
         except RuntimeError as error:
-            self._give_up(error)
-
-    def _give_up(self, cause: object) -> None:
-        self.failed = True
-        warnings.warn(
-            f"The update could not be recorded as a CUDA graph, so it runs more slowly. Set "
-            f"cuda_graph to false to skip the attempt. The cause: {cause}",
-            stacklevel=2,
-        )
-
-
-def _copies(groups: list[list[Tensor]]) -> list[list[Tensor]]:
-    return [[tensor.detach().clone() for tensor in group] for group in groups]
-
-
-@torch.no_grad()
-def _restore(groups: list[list[Tensor]], copies: list[list[Tensor]]) -> None:
-    for tensor, copy in zip(chain(*groups), chain(*copies), strict=True):
-        tensor.copy_(copy)
-
-
-def _moved_alike(*start_eager_replayed: list[Tensor]) -> bool:
-    start, eager, replayed = (torch.cat([t.flatten() for t in g]) for g in start_eager_replayed)
-    rounding = 1e-7 * start.norm()
-    return bool((replayed - eager).norm() <= TOLERANCE * (eager - start).norm() + rounding)
+            self.failed = True
+            warn(
+                "The update could not be recorded as a CUDA graph, so it runs more slowly. Set "
+                f"cuda_graph to false to skip the attempt. The cause: {error}"
+            )

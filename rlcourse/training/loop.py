@@ -11,10 +11,10 @@ from rlcourse.agents import Agent, Clock
 from rlcourse.envs.normalisers import Statistics
 from rlcourse.storage.table import Tables
 from rlcourse.training.config import Config
-from rlcourse.training.devices import random_state, set_random_state
 from rlcourse.training.episodes import EpisodeParts
 from rlcourse.training.metrics import Metrics
 from rlcourse.training.player import Player, decide
+from rlcourse.training.seeds import random_state, set_random_state
 
 
 def loop(training: "Training", callbacks: Sequence["Callback"]) -> None:
@@ -58,6 +58,7 @@ class Training:
         self.switch_to(0)
         self.clock = Clock()
         self.stopped = self.interrupted = False
+        self.solved = ""  # what to say if the run ended by reaching solved_return
         self.metrics = Metrics()
         self._started = time.perf_counter()
 
@@ -104,10 +105,6 @@ class Training:
         """The columns that every table starts with."""
         seconds = round(self.seconds, 2)
         return {"step": self.clock.step, "episode": self.clock.episode, "seconds": seconds}
-
-    def take_metric_means(self) -> dict[str, float]:
-        """Each metric's mean since the last call."""
-        return self.metrics.take_means()
 
     def state_dict(self) -> dict[str, Any]:
         first, *others = (player.state_dict() for player in self.players)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
 from rlcourse.errors import DivergedError
@@ -12,19 +11,11 @@ from rlcourse.errors import DivergedError
 MOST_WAITING = 500
 
 
-def _diverged(what: str, step: int) -> DivergedError:
+def diverged(what: str, step: int) -> DivergedError:
     return DivergedError(
         f"{what} at step {step:,}. Likely causes: lr is too high, the observations or "
         "rewards are huge, or a rule divides by zero. The last checkpoint is unharmed."
     )
-
-
-def check_weights(state: Any, step: int, name: str = "agent") -> None:
-    if isinstance(state, Mapping | list | tuple):
-        for key, inner in state.items() if isinstance(state, Mapping) else enumerate(state):
-            check_weights(inner, step, f"{name}/{key}")
-    elif isinstance(state, torch.Tensor | np.ndarray) and torch.as_tensor(state != state).any():
-        raise _diverged(f"'{name}' became nan", step)
 
 
 class Metrics:
@@ -59,6 +50,6 @@ class Metrics:
 
     def _add(self, step: int, name: str, value: float) -> None:
         if not math.isfinite(value):
-            raise _diverged(f"'{name}' became {value}", step)
+            raise diverged(f"'{name}' became {value}", step)
         total, count = self.sums.get(name, (0.0, 0))
         self.sums[name] = total + float(value), count + 1

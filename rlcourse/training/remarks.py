@@ -1,12 +1,21 @@
-"""What a run says of itself: which algorithm it is, and whether it had a chance to learn."""
+"""What a run says of itself: what it trains, which settings are idle, and whether it learned."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
+import gymnasium as gym
+
 from rlcourse.agents import ALGORITHMS, Agent
+from rlcourse.config import Needs, Says
+from rlcourse.envs.config import Protocol
+from rlcourse.envs.normalisers import Normalisers, layers
+from rlcourse.errors import warn
 from rlcourse.storage.table import Table
 from rlcourse.training.evaluation import explain_unfinished
+from rlcourse.training.plan import Plan
 
 COUNTS = {"n_step": 1, "max_skip": 1, "freeze": 0}  # numbers that are switches, and their "off"
 MOSTLY_RANDOM = 0.8
@@ -15,9 +24,9 @@ MOSTLY_RANDOM = 0.8
 def name_algorithm(config: Mapping[str, Any], agent: type[Agent] | str | None = None) -> str:
     """Name the algorithm with its switches, such as "dqn (dueling, n_step=8)".
 
-    A switch is a true-or-false setting or a choice among names, a subclass's included. It is named
-    if it differs from its default in the class that introduced it, so DRQN names `double`.
-    `agent` is the learner's class, or its name if the class is not at hand.
+    A switch is a true-or-false setting or a choice among names. It is named if it differs from its
+    default in the class that introduced it, so DRQN names `double`. `agent` is the learner's class,
+    or its name if the class is not at hand.
     """
     kind = agent if isinstance(agent, type) else ALGORITHMS.get(config["algorithm"])
     groups = [getattr(group, "model_fields", {}) for group in kind.Config.__mro__] if kind else []
@@ -32,8 +41,32 @@ def name_algorithm(config: Mapping[str, Any], agent: type[Agent] | str | None = 
     return f"{name} ({', '.join(switches)})" if switches else name
 
 
-def _is_empty(memories: list[Mapping[str, Any]]) -> bool:
-    return not any(len(memory["values"]) for memory in memories)
+def describe_run(plan: Plan, env: gym.Env) -> list[str]:
+    """Say in a few lines what a run trains, and warn of each chosen setting that has no effect."""
+    config, space, groups = plan.config, env.observation_space, plan.config.groups.values()
+    run = SimpleNamespace(**config)
+    run.is_atari, run.parts = config.task.is_atari, plan.parts
+    run.space, run.axes = space, len(space.shape or ())
+    needs = (pair for group in groups for pair in group.marks(Needs))
+    idle = {key: need.otherwise for key, need in reversed([*needs]) if not need.holds(run)}
+    # A subclass may use its parent's settings in its own way.
+    free = type(config.agent).model_fields if plan.parts.agent else ()
+    for key in sorted((plan.chosen & idle.keys()).difference(free)):
+        if config[key] and config[key] != "auto" and (key, config[key]) != ("history", 1):
+            warn(f"{key} = {config[key]!r} has no effect, as {idle[key]}. Remove it.")
+
+    facts = defaultdict[str, list[str]](list)
+    facts["Algorithm"] += [name_algorithm(config, plan.parts.agent)]
+    facts["Environment"] += [str(Protocol.of(config))]
+    if not run.is_atari and (ale := getattr(env.unwrapped, "ale", None)):
+        sticky = ale.getFloat("repeat_action_probability")
+        facts["Environment"] += [f"an Atari game with sticky actions {sticky:g}, as you built it"]
+    facts["Wrappers whose statistics are frozen in evaluation"] += Normalisers(env).wrappers
+    facts["Observations"] += filter(None, (vars(w).get("rlcourse_change") for w in layers(env)))
+    for key, says in (pair for group in groups for pair in group.marks(Says)):
+        if key not in idle and config[key] != says.off and says.topic != "Protocol":
+            facts[says.topic] += [f"{says.words.format(config[key])} ({key})"]
+    return [f"{topic}: {'; '.join(facts[topic])}." for topic in facts if facts[topic]]
 
 
 def shortfalls(
@@ -57,7 +90,7 @@ def shortfalls(
             f"The target network was never copied, as target_every = {config['target_every']:,} "
             f"is more than the run's {step:,} steps. Train for longer, or lower target_every."
         )
-    elif config["algorithm"] == "mfec" and not own and _is_empty(state["memory"]):
+    elif config["algorithm"] == "mfec" and not (own or any(len(m["ids"]) for m in state["memory"])):
         yield "This run never learned: no episode ended, so its memory is empty."
     epsilon = state.get("epsilon")
     if isinstance(epsilon, int | float) and epsilon >= MOSTLY_RANDOM > config.get("epsilon_end", 1):

@@ -74,7 +74,7 @@ class Log(Callback):
 
     def _add_row(self, training: Training) -> None:
         settings, tables = training.config.loop, training.tables
-        row = training.stamp() | training.take_metric_means()
+        row = training.stamp() | training.metrics.take_means()
         if hasattr(training.agent, "updates"):
             row["updates"] = training.agent.updates
         recent = slice(-(settings.log_every_episodes or 100), None)

@@ -1,15 +1,37 @@
 """Stop, Ctrl-C and SIGTERM: work is saved first, and then the cell or the program ends."""
 
+import dis
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from rlcourse.training import notebook
-
 DOUBLE_CLICK = 1.0  # seconds within which two presses of a notebook's Stop count as one
+
+
+def notebook() -> Any:
+    """Return the IPython shell of this kernel, or None outside a notebook."""
+    found = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return found if hasattr(found, "kernel") else None
+
+
+def finish_assignment(value: object) -> str | None:
+    """If the package was called as `name = call()`, assign `value` to that name, and return it.
+
+    Only an error cancels a notebook's queued cells, and an error would skip the assignment.
+    """
+    caller: Any = sys._getframe(1)
+    while caller.f_globals.get("__name__") in ("rlcourse.api", "rlcourse.run"):
+        caller = caller.f_back
+    steps = dis.get_instructions(caller.f_code)
+    step = next(s for s in steps if s.offset > caller.f_lasti and s.opname != "EXTENDED_ARG")
+    if step.opname not in ("STORE_NAME", "STORE_GLOBAL"):
+        return None
+    caller.f_globals[step.argval] = value
+    return step.argval
 
 
 class Stopped(KeyboardInterrupt):
@@ -30,7 +52,7 @@ class StopButton:
         self.pressed_at: float | None = None
         self.action: Callable[[], None] = lambda: None
         self.may_interrupt = True
-        self.double_click = DOUBLE_CLICK if notebook.shell() else 0
+        self.double_click = DOUBLE_CLICK if notebook() else 0
 
     def on_press(self, action: Callable[[], None]) -> None:
         self.action = action
@@ -70,7 +92,7 @@ class StopButton:
 @contextmanager
 def stopping_at_once(message: str) -> Iterator[None]:
     """Around work with nothing to save: in a notebook, Stop shows `message` and no traceback."""
-    if not notebook.shell():
+    if not notebook():
         yield
         return
     with StopButton() as button:

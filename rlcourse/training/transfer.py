@@ -21,7 +21,7 @@ class TransferSource(NamedTuple):
     config: Config
     step: int
     new_head: bool
-    statistics: Statistics | None = None  # of the wrappers that its weights learned behind
+    statistics: Statistics  # of the wrappers that its weights learned behind
 
     def describe(self) -> dict[str, Any]:
         """What the new run's record keeps of it."""

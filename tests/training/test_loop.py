@@ -104,7 +104,7 @@ def test_a_lucky_training_game_is_not_enough_to_stop():
 
 @pytest.mark.parametrize("change", [{"steps": 5}, {"episodes": 5}, {"env": "ALE/Breakout-v5"}])
 def test_a_new_budget_or_task_turns_the_early_stop_off(change):
-    config = Config.build(*presets.find("dqn-atari")[1])
+    config = Config(*presets.find("dqn-atari")[1])
     assert config.replace({"lr": 0.1})["solved_return"] == 18
     assert config.replace(change)["solved_return"] == "off"
 

@@ -116,7 +116,7 @@ def test_so_does_one_in_a_file_and_one_in_a_sweep():
     "preset", ["q-cliff", "dqn-cartpole", "drqn-catch", "nec-cartpole", "dqn-pong"]
 )
 def test_a_printed_preset_gets_no_warning(preset):
-    Path("mine.toml").write_text(Config.build(*presets.find(preset)[1]).to_toml(), "utf-8")
+    Path("mine.toml").write_text(Config(*presets.find(preset)[1]).to_toml(), "utf-8")
     with warnings.catch_warnings(action="error"):
         plan = api.prepare("mine.toml")
         env = plan.parts.build_env(plan.config)
