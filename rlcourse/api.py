@@ -13,11 +13,12 @@ from rlcourse import presets
 from rlcourse.agents import Agent
 from rlcourse.envs.names import OWN_TASK
 from rlcourse.errors import UsageError, nearest, whole_number
-from rlcourse.run import Run, announce
+from rlcourse.run import Run
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.places import run_folder
 from rlcourse.training.loop import Callback
 from rlcourse.training.plan import Env, Parts, Plan, merge_settings
+from rlcourse.training.remarks import announce
 from rlcourse.training.transfer import TransferSource
 
 _PACKAGE = Path(__file__).parent

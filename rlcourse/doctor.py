@@ -9,7 +9,7 @@ import torch
 
 from rlcourse import api
 from rlcourse.grading import sandbox
-from rlcourse.storage.folder import package_versions
+from rlcourse.storage.record import package_versions
 from rlcourse.training.devices import CUDA_ADVICE, available_devices, pick_device, training_fault
 
 MEND = "Install the course again. In a clone, run `python start.py`, and use what it opens."

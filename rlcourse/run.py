@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,8 +14,9 @@ from rlcourse.agents import Agent
 from rlcourse.envs.config import Protocol, TaskConfig
 from rlcourse.envs.normalisers import Normalisers, Statistics
 from rlcourse.errors import UsageError, warn, whole_number
-from rlcourse.storage.folder import Folder, build_space
-from rlcourse.storage.places import as_typed, is_temporary, mention_if_large
+from rlcourse.storage.folder import Folder
+from rlcourse.storage.places import mention_if_large
+from rlcourse.storage.record import build_space
 from rlcourse.storage.state import explaining_misfit, load_state
 from rlcourse.storage.table import Tables
 from rlcourse.training import evaluation
@@ -24,15 +25,15 @@ from rlcourse.training.environments import side_by_side
 from rlcourse.training.evaluation import Episode, Evaluation
 from rlcourse.training.loop import Callback
 from rlcourse.training.plan import Env, Parts, Plan, merge_settings
-from rlcourse.training.remarks import name_algorithm
+from rlcourse.training.remarks import announce, name_algorithm
 from rlcourse.training.reporting import ProgressBar
 from rlcourse.training.screens import screens
 from rlcourse.training.session import FinishedError, run_session
 from rlcourse.training.stopping import (
     StopButton,
     Stopped,
-    finish_assignment,
     notebook,
+    stopped,
     stopping_at_once,
 )
 
@@ -281,34 +282,9 @@ class Run:
             with button.saving():
                 self._open()
                 if self.interrupted:
-                    raise Stopped(self._how_to_go_on())
+                    raise stopped(self, [role for role, part in vars(self._parts).items() if part])
         mention_if_large(self.folder)
         return self
-
-    def _how_to_go_on(self) -> str:
-        kept = "With keep=False, it is not kept once Python exits"
-        kept = kept if is_temporary(self.folder) else f"It is saved in {self.folder}"
-        lines = [f"Stopped at step {self.step:,}. {kept}"]
-        if not notebook():
-            return f'{lines[0]}\nTo go on: rlcourse resume "{self.folder}"'
-        load = f"rl.load({as_typed(self.folder)!r})"
-        lines += [f"To go on: {finish_assignment(self) or f'run = {load}'}.resume()"]
-        if own := [role for role, part in vars(self._parts).items() if part]:
-            lines += [f"If you use rl.load, pass it the same {' and '.join(own)} again."]
-        return "\n".join([*lines, "To start afresh, run this cell again."])
-
-
-def announce(doing: str, parts: Parts, progress: bool) -> None:
-    """Say whose code is used. A notebook hears it even without `progress`, but once in a cell."""
-    if (whose := parts.whose_code()) and notebook():
-        _print_once(f"{doing} with {whose}.", notebook().execution_count)
-    elif whose and progress:
-        print(f"{doing} with {whose}.", flush=True)
-
-
-@cache
-def _print_once(text: str, cell: int) -> None:
-    print(text, flush=True)
 
 
 def _progress_display(plan: Plan) -> Callback:

@@ -1,6 +1,6 @@
 """The settings that describe an environment and its preprocessing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,7 +9,6 @@ from pydantic_core import to_jsonable_python
 
 from rlcourse.config import Fraction, Needs, Says, Settings
 from rlcourse.envs.names import registered_settings, standard_id
-from rlcourse.errors import UsageError
 
 # An id's registration decides these, so naming an id resets them.
 REGISTERED_KEYS = frozenset({"env_options", "max_episode_steps", "frame_skip", "sticky_actions"})
@@ -94,12 +93,6 @@ class TaskConfig(Settings):
     @property
     def is_atari(self) -> bool:
         return self.env.startswith("ALE/")
-
-    def refuse_atari_settings(self, keys: Iterable[str]) -> None:
-        """Refuse any of `keys` that is an Atari setting, if the environment is no Atari game."""
-        for key in sorted(ATARI_KEYS.intersection(keys)):
-            if not self.is_atari and getattr(self, key) != type(self).model_fields[key].default:
-                raise UsageError(f"{key} only acts on Atari games, not on {self.env}. Remove it.")
 
     @model_validator(mode="before")
     @classmethod

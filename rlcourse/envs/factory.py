@@ -12,17 +12,15 @@ from gymnasium import wrappers
 
 from rlcourse.envs.checking import Checked, check_env
 from rlcourse.envs.config import TaskConfig
-from rlcourse.envs.flicker import Flicker
 from rlcourse.envs.forms import (
     check_observations,
     check_size,
     standard_actions,
     standard_observations,
 )
-from rlcourse.envs.minatar import FreshJoystick
 from rlcourse.envs.names import resolve_id
 from rlcourse.envs.normalisers import keep_raw_score
-from rlcourse.envs.stacking import Stack
+from rlcourse.envs.wrappers import Flicker, FreshJoystick, Stack
 from rlcourse.errors import UsageError
 
 

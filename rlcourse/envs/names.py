@@ -14,11 +14,11 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rlcourse.envs import catch, minatar
+from rlcourse.envs import catch
 from rlcourse.envs.diagnostic import DIAGNOSTIC
 from rlcourse.envs.grids import GRIDS
 from rlcourse.envs.probes import PROBES
-from rlcourse.errors import UsageError, nearest
+from rlcourse.errors import UsageError, nearest, require_extra
 
 OWN_TASK = "your own task"  # in place of an id, where a function builds the environment
 NOT_REGISTERED = (
@@ -48,7 +48,8 @@ def resolve_id(name: str) -> str:
         return name
     namespace, stem, version = _parts(name)
     if _squash(namespace or "") == "minatar" and not _newest_ids(namespace):
-        minatar.register()
+        require_extra("minatar", "projects")
+        importlib.import_module("minatar.gym").register_envs()
     if stem not in _newest_ids(namespace):
         import ale_py
 

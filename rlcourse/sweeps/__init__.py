@@ -9,7 +9,6 @@ from typing import Any
 
 from rlcourse import api
 from rlcourse.errors import UsageError, warn, whole_number
-from rlcourse.run import announce
 from rlcourse.storage.files import locked, writing
 from rlcourse.storage.folder import Folder
 from rlcourse.storage.places import as_typed, check_keep, mention_if_large, numbered_folders
@@ -20,7 +19,7 @@ from rlcourse.sweeps.jobs import Arms, Job, plan
 from rlcourse.sweeps.local import default_workers, run_locally
 from rlcourse.sweeps.results import Sweep
 from rlcourse.training.devices import check_device
-from rlcourse.training.remarks import shortfalls
+from rlcourse.training.remarks import announce, shortfalls
 from rlcourse.training.stopping import StopButton, Stopped, interrupt, notebook, stopping_at_once
 
 

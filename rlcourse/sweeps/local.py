@@ -48,7 +48,8 @@ def train(job: Job, folder: Path, *callbacks: Callback) -> None:
 
 
 def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    kind = [] if isinstance(error, UsageError) else [f"{type(error).__name__}:"]
+    return " ".join([*kind, str(error), *getattr(error, "__notes__", ())])
 
 
 class _WhileWanted(Callback):

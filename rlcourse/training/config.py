@@ -114,7 +114,7 @@ class Config(Mapping[str, Any]):
     """Every setting, by group (`config.agent.lr`) and as a dictionary (`config["lr"]`)."""
 
     def __init__(self, *layers: Mapping[str, Any], agent: type[Agent] | None = None) -> None:
-        """Check `layers`, of which later ones override earlier ones. `agent` is a learner's own."""
+        """Check `layers`, of which later ones override earlier ones. `agent` is a learner's."""
         values = _merge_layers(layers)
         if "algorithm" not in values:
             raise UsageError(

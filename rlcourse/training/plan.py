@@ -1,6 +1,7 @@
 """What a run is to do: its settings and a learner's own code, which build its parts."""
 
 import copy
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,10 +15,10 @@ from gymnasium.envs.registration import EnvSpec
 from rlcourse import envs, presets
 from rlcourse.agents import BUILT_IN, Agent
 from rlcourse.config import standard_key
-from rlcourse.envs.config import ENV_KEYS
+from rlcourse.envs.config import ATARI_KEYS, ENV_KEYS
 from rlcourse.envs.names import OWN_TASK, import_named, portable_spec, resolve_id
 from rlcourse.errors import UsageError, warn
-from rlcourse.storage.folder import RETIRED, Record
+from rlcourse.storage.record import RETIRED, Record
 from rlcourse.training.config import Config
 from rlcourse.training.seeds import derive_seed, seeded
 from rlcourse.training.transfer import TransferSource
@@ -88,13 +89,14 @@ class Plan:
         if "env" in naming:
             naming["env"] = import_named(str(naming["env"]))
         config = Config(*shipped, file, last, agent=parts.agent)
-        config.task.refuse_atari_settings(changes)
         chosen = {*file, *changes}
         if parts.agent and "num_envs" not in chosen and _may_mix_episodes(parts.agent):
             config = config.replace({"num_envs": 1})
         if len(chosen) > len(config) / 2:  # a printed preset, or run.config: most are not choices
-            chosen = set()
-        return cls(name, config, parts, chosen=frozenset(chosen))._with_standard_id()
+            groups, inherited = config.groups.values(), ChainMap(*reversed(shipped))
+            unusual = (key for group in groups for key in group.model_dump(exclude_defaults=True))
+            chosen &= {key for key in unusual if config[key] != inherited.get(key)}
+        return cls(name, config, parts, chosen=frozenset(chosen))._with_env_checked(changes)
 
     @classmethod
     def of_stored(cls, record: Record, parts: Parts) -> "Plan":
@@ -124,12 +126,10 @@ class Plan:
         changes = merge_settings(config, env=env)
         if "env" in changes:  # these two decide what the agent sees, so they stay
             changes = {key: self.config[key] for key in ("crop", "image_layout")} | changes
-        if changes.get("env", OWN_TASK) == OWN_TASK:
-            plan = plan.changed(changes)
-        else:
-            plan = plan.changed(changes | {"env": import_named(str(changes["env"]))})
-            plan = replace(plan, parts=replace(self.parts, env=None))._with_standard_id()
-        plan.config.task.refuse_atari_settings(changes)
+        if changes.get("env", OWN_TASK) != OWN_TASK:
+            changes["env"] = import_named(str(changes["env"]))
+            plan = replace(self, parts=replace(self.parts, env=None))
+        plan = plan.changed(changes)._with_env_checked(changes)
         for key in changes.keys() - {*envs.TaskConfig.model_fields, *FREE_IN_EVALUATION}:
             if plan.config[key] != self.config[key]:
                 raise UsageError(
@@ -165,12 +165,17 @@ class Plan:
             self.source.start(agent, config)
         return agent
 
-    def _with_standard_id(self) -> "Plan":
-        """Spell `env` as Gymnasium does, which does not count as naming it anew."""
-        if self.parts.env:
-            return self
-        id_ = resolve_id(self.config.task.env)
-        return replace(self.changed({**self.config, "env": id_}), spec=portable_spec(id_))
+    def _with_env_checked(self, changes: Mapping[str, Any]) -> "Plan":
+        """Spell `env` as Gymnasium does, and refuse any Atari setting if it is no Atari game."""
+        plan = self
+        if not self.parts.env:  # with every setting given again, naming it resets none
+            id_ = resolve_id(self.config.task.env)
+            plan = replace(self.changed({**self.config, "env": id_}), spec=portable_spec(id_))
+        for key in ATARI_KEYS.intersection(changes) if not plan.config.task.is_atari else ():
+            if key in plan.config.task.model_dump(exclude_defaults=True):
+                env = plan.config.task.env
+                raise UsageError(f"{key} only acts on Atari games, not on {env}. Remove it.")
+        return plan
 
 
 def merge_settings(config: Mapping[str, Any] | Iterable | None, **named: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,7 +16,8 @@ from rlcourse.envs.normalisers import Normalisers, layers
 from rlcourse.errors import warn
 from rlcourse.storage.table import Table
 from rlcourse.training.evaluation import explain_unfinished
-from rlcourse.training.plan import Plan
+from rlcourse.training.plan import Parts, Plan
+from rlcourse.training.stopping import notebook
 
 COUNTS = {"n_step": 1, "max_skip": 1, "freeze": 0}  # numbers that are switches, and their "off"
 MOSTLY_RANDOM = 0.8
@@ -67,6 +69,19 @@ def describe_run(plan: Plan, env: gym.Env) -> list[str]:
         if key not in idle and config[key] != says.off and says.topic != "Protocol":
             facts[says.topic] += [f"{says.words.format(config[key])} ({key})"]
     return [f"{topic}: {'; '.join(facts[topic])}." for topic in facts if facts[topic]]
+
+
+def announce(doing: str, parts: Parts, progress: bool) -> None:
+    """Say whose code is used. A notebook is told even without `progress`, but once in a cell."""
+    if (whose := parts.whose_code()) and notebook():
+        _print_once(f"{doing} with {whose}.", notebook().execution_count)
+    elif whose and progress:
+        print(f"{doing} with {whose}.", flush=True)
+
+
+@cache
+def _print_once(text: str, cell: int) -> None:
+    print(text, flush=True)
 
 
 def shortfalls(

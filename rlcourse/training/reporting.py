@@ -1,8 +1,8 @@
 """The callbacks that report on a run: metrics.csv and the log, TensorBoard, and a progress bar."""
 
-import logging
 import math
 import sys
+import time
 from contextlib import suppress
 from statistics import fmean
 from typing import Any
@@ -17,22 +17,7 @@ from rlcourse.training.callbacks import Best, is_due
 from rlcourse.training.config import Config
 from rlcourse.training.loop import Callback, Training
 
-
-class _Console(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        stream = sys.stderr if record.levelno >= logging.WARNING else sys.stdout
-        tqdm.write(self.format(record), stream)  # keeps clear of the progress bar
-
-
-class _LogFile(logging.FileHandler):
-    """On a full disk the tables stop the run, with a message. This would only add tracebacks."""
-
-    def handleError(self, record: logging.LogRecord) -> None:
-        pass
-
-    def close(self) -> None:
-        with suppress(OSError):
-            super().close()
+LEVELS = "debug", "info", "warning", "error"
 
 
 def _row_is_due(training: Training) -> bool:
@@ -42,21 +27,26 @@ def _row_is_due(training: Training) -> bool:
 
 
 class Log(Callback):
-    """At intervals, a row of metrics.csv and a line of train.log."""
+    """Adds a row to metrics.csv and a line to train.log at intervals."""
 
     def __init__(self, config: Config, folder: Folder) -> None:
-        self.folder = folder
-        self.logger = logging.Logger("rlcourse")  # not the shared one: each run has its own file
-        self.logger.addHandler(_Console(config.loop.log_level.upper()))
+        self.folder, self.level = folder, config.loop.log_level
+
+    def write(self, line: str, level: str = "info") -> None:
+        """Add a line to train.log, and print it too if `log_level` asks for that."""
+        # On a full disk the tables stop the run, with a message.
+        with suppress(OSError), self.folder.log.open("a", encoding="utf-8") as file:
+            print(time.strftime("%Y-%m-%d %H:%M:%S"), level.upper(), line, file=file)
+        if LEVELS.index(level) >= LEVELS.index(self.level):
+            tqdm.write(
+                line, sys.stdout if level == "info" else sys.stderr
+            )  # above the progress bar
 
     def on_start(self, training: Training) -> None:
-        file = _LogFile(self.folder.log, encoding="utf-8")
-        file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-        self.logger.addHandler(file)
         self.evaluations, self.best = len(training.tables.evaluations), None
         if training.config.loop.best_by == "training":
             self.best = Best(training, self.folder.best, training.tables.metrics, "mean_return")
-        self.logger.info(f"training from step {training.clock.step} on {training.agent.device}")
+        self.write(f"training from step {training.clock.step} on {training.agent.device}")
 
     def on_step(self, training: Training) -> None:
         if _row_is_due(training):
@@ -66,11 +56,7 @@ class Log(Callback):
     def on_end(self, training: Training) -> None:
         self._report_evaluation(training)
         ending = "interrupted" if training.interrupted else "finished"
-        self.logger.info("%s at step %d", ending, training.clock.step)
-
-    def close(self) -> None:
-        for handler in self.logger.handlers:
-            handler.close()
+        self.write(f"{ending} at step {training.clock.step}")
 
     def _add_row(self, training: Training) -> None:
         settings, tables = training.config.loop, training.tables
@@ -96,7 +82,7 @@ class Log(Callback):
     def _line(self, kind: str, row: dict[str, float]) -> None:
         whole = *STAMP, "updates"
         values = (f"{name}={value:.{10 if name in whole else 4}g}" for name, value in row.items())
-        self.logger.info("%s %s", kind, " ".join(values))
+        self.write(" ".join([kind, *values]))
 
 
 class TensorBoard(Callback):

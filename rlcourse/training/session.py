@@ -14,8 +14,9 @@ from rlcourse.envs.checking import raised_by_env
 from rlcourse.envs.normalisers import Normalisers
 from rlcourse.errors import UsageError, warn
 from rlcourse.storage.files import locked
-from rlcourse.storage.folder import Folder, Record, describe_spaces
+from rlcourse.storage.folder import Folder
 from rlcourse.storage.places import as_typed, is_temporary
+from rlcourse.storage.record import Record, describe_spaces
 from rlcourse.storage.state import arrays_in, explaining_misfit, load_state, save_state
 from rlcourse.storage.table import Table, Tables
 from rlcourse.training.callbacks import Checkpoints, Evaluator, Spectator
@@ -97,7 +98,7 @@ def run_session(
         for callback in callbacks:
             callback.on_start(training)
         for line in description:
-            log.logger.debug(line)  # which reaches the file alone
+            log.write(line, "debug")
         try:
             loop(training, callbacks)
         except Exception as error:
@@ -113,7 +114,7 @@ def run_session(
             callback.on_end(training)
         facts = training.clock.step, agent.policy_state(), training.tables.evaluations
         for line in () if training.interrupted else shortfalls(config, *facts, agent.is_subclassed):
-            (log.logger.info if in_a_sweep else log.logger.warning)(line)  # a sweep says it once
+            log.write(line, "info" if in_a_sweep else "warning")  # a sweep says it once
     return training
 
 

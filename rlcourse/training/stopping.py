@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
+from rlcourse.storage.places import as_typed, is_temporary
+
 DOUBLE_CLICK = 1.0  # seconds within which two presses of a notebook's Stop count as one
 
 
@@ -18,12 +20,12 @@ def notebook() -> Any:
     return found if hasattr(found, "kernel") else None
 
 
-def finish_assignment(value: object) -> str | None:
+def _finish_assignment(value: object) -> str | None:
     """If the package was called as `name = call()`, assign `value` to that name, and return it.
 
     Only an error cancels a notebook's queued cells, and an error would skip the assignment.
     """
-    caller: Any = sys._getframe(1)
+    caller: Any = sys._getframe(2)
     while caller.f_globals.get("__name__") in ("rlcourse.api", "rlcourse.run"):
         caller = caller.f_back
     steps = dis.get_instructions(caller.f_code)
@@ -39,6 +41,22 @@ class Stopped(KeyboardInterrupt):
 
     def _render_traceback_(self) -> list[str]:
         return str(self).splitlines()  # IPython shows this in place of a traceback
+
+
+def stopped(run: Any, own_parts: list[str]) -> Stopped:
+    """Return the error that ends a stopped run's cell or program, which says how to go on."""
+    kept = f"It is saved in {run.folder}"
+    if is_temporary(run.folder):
+        kept = "With keep=False, it is not kept once Python exits."
+    lines = [f"Stopped at step {run.step:,}. {kept}"]
+    if notebook():
+        name = _finish_assignment(run) or f"run = rl.load({as_typed(run.folder)!r})"
+        lines += [f"To go on: {name}.resume()", "To start afresh, run this cell again."]
+    elif not is_temporary(run.folder):
+        lines += [f'To go on: rlcourse resume "{run.folder}"']
+    if own_parts:
+        lines += [f"To load it, give rl.load the same {' and '.join(own_parts)} again."]
+    return Stopped("\n".join(lines))
 
 
 def interrupt() -> None:

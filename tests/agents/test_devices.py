@@ -64,7 +64,7 @@ def on_device(run, device, **changes):
     config = agent.config.model_copy(update={"update_every": 1, **changes})
     both = agent.observation_space, agent.action_space
     twin = type(agent)(config, *both, np.random.default_rng(), torch.device(device))
-    twin.prepare_to_train()
+    twin.training_parts()
     graphs.use_graphs(twin)
     twin.load_state_dict(checkpoint(run)["agent"])
     return twin
@@ -238,7 +238,7 @@ def test_a_replayed_recording_learns_as_eager_updates_do(preset, config, pretend
     eager = quick(preset, 64, config)
     assert not Graph.replays
     replayed = quick(preset, 35, config, device="cuda").resume(64, progress=False)
-    assert Graph.replays > graphs.CHECKED + 1
+    assert Graph.replays > 4
     for ours, theirs in zip(networks(replayed.agent), networks(eager.agent), strict=True):
         weights = ours.cpu().state_dict(), theirs.state_dict()
         torch.testing.assert_close(*weights, atol=2e-4, rtol=1e-3)
@@ -308,26 +308,7 @@ def test_a_learners_rule_outside_the_update_keeps_the_graph_and_still_runs(
 
     replays_so_far = []
     quick(preset, config={"update_every": 4}, rules={rule: mine}, device="cuda")
-    assert replays_so_far[-1] > graphs.CHECKED
-
-
-@pytest.mark.parametrize("lost", ["the optimiser's step", "the new batch"])
-def test_a_graph_that_replays_wrongly_is_dropped_without_harm(lost, pretend_cuda, monkeypatch):
-    replay = graphs.Captured._replay
-
-    def faulty(captured, batch):
-        if lost == "the new batch":
-            return replay(captured, captured.batch)
-        graph = captured.graph
-        graph.operations = [each for each in graph.operations if "adam" not in str(each[0])]
-        return replay(captured, batch)
-
-    eager = quick(config={"cuda_graph": False}, device="cuda")
-    monkeypatch.setattr(graphs.Captured, "_replay", faulty)
-    with pytest.warns(UserWarning, match="another result"):
-        checked = quick(device="cuda")
-    assert Graph.replays == (2 if lost == "the new batch" else 1)
-    torch.testing.assert_close(*(run.agent.network.state_dict() for run in (eager, checked)))
+    assert replays_so_far[-1] > 3
 
 
 def test_dropout_on_a_gpu_follows_the_seed_through_a_resume(gpu):

@@ -110,7 +110,7 @@ def test_a_source_that_does_not_fit(source, preset, transfer, config, both_sides
 
 
 def test_a_missing_source(source):
-    with pytest.raises(rl.UsageError, match=r"dqn-pog is not a run folder.*'dqn-pong'"):
+    with pytest.raises(rl.UsageError, match=r"dqn-pog does not exist.*'dqn-pong'"):
         quick("dqn-pong", init=rl.Transfer("dqn-pog"))
     (source.save("copy") / "agent.safetensors").unlink()
     with pytest.raises(rl.UsageError, match=r"agent\.safetensors is missing"):

@@ -63,7 +63,7 @@ def test_the_old_api_is_named_and_the_same_folder_serves_after_the_fix(kind, how
     env = {"bare": kind, "wrapped": lambda: wrappers.TimeLimit(kind(), 9), "by id": "Old-v0"}[how]
     if (kind, how) == (NoInfo, "by id"):
         env = lambda: kind(observations=spaces.Box(0, 1, (2,)))  # noqa: E731  # unpacks as a pair
-    with pytest.raises(rl.UsageError, match=r"old Gym API.*return observation"):
+    with pytest.raises((TypeError, ValueError), match=r"old Gym API.*return observation"):
         quick(env=env, out="run")
     assert quick(env=Counter, out="run").step == 60
 
@@ -81,28 +81,28 @@ def test_an_error_of_the_environments_own_is_left_as_it_is():
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (spoiled(spaces.Discrete(10), observation=10), r"= 10.*0 to 9.*Discrete\(10\)"),
-        (spoiled(spaces.Discrete(10), observation=-1), "= -1.*0 to 9"),
-        (spoiled(spaces.Discrete(10), observation=2.5), "= 2.5.*not a state"),
-        (spoiled(spaces.Discrete(10), observation=(1, 2)), "not a state"),
+        (spoiled(spaces.Discrete(10), observation=10), r"10.*out of range.*Discrete\(10\)"),
+        (spoiled(spaces.Discrete(10), observation=-1), "-1.*out of range"),
+        (spoiled(spaces.Discrete(10), observation=2.5), "2.5.*no int64"),
+        (spoiled(spaces.Discrete(10), observation=(1, 2)), r"shape \(2,\)"),
         (spoiled(observation=np.zeros(4)), r"shape \(4,\).*\(3,\)"),
         (spoiled(observation=0.5), r"shape \(\)"),
         (spoiled(observation=None), "None.*no array"),
         (spoiled(observation={"x": 1}), "no array"),
         (spoiled(observation=[1, [2, 3], 4]), "no array"),
         (spoiled(observation=np.ones(3) * 1j), "real numbers"),
-        (spoiled(BYTES, observation=np.full((4, 4), 0.5)), "holds 0.5, which is no uint8"),
-        (spoiled(BYTES, observation=np.full((4, 4), 300)), "holds 300"),
+        (spoiled(BYTES, observation=np.full((4, 4), 0.5)), "0.5.*no uint8"),
+        (spoiled(BYTES, observation=np.full((4, 4), 300)), "300.*no uint8"),
         (spoiled(BYTES, observation=np.zeros((2, 8), np.uint8)), r"shape \(2, 8\)"),
-        (spoiled(NAMED, observation={"place": 1}), "lacks some of the parts"),
-        (spoiled(NAMED, observation={"place": -1, "speed": [0, 0]}), r"\['place'\] = -1"),
-        (spoiled(spaces.Tuple([spaces.Discrete(2)] * 2), observation=(0, 0, 0)), "3 parts"),
+        (spoiled(NAMED, observation={"place": 1}), "other parts"),
+        (spoiled(NAMED, observation={"place": -1, "speed": [0, 0]}), r"-1.*Discrete\(3\)"),
+        (spoiled(spaces.Tuple([spaces.Discrete(2)] * 2), observation=(0, 0, 0)), "other parts"),
         (spoiled(spaces.MultiDiscrete([2, 3]), observation=[2, 0]), "out of range"),
         (spoiled(spaces.MultiBinary(2), observation=[2, 0]), "out of range"),
         (spoiled(reward=None), "reward = None.*one number"),
         (spoiled(reward=np.ones(2)), "reward = .*one number"),
         (spoiled(reward=np.complex64(1j)), "one number"),
-        (spoiled(terminated=np.ones(2, bool)), "terminated = .*True or False"),
+        (spoiled(terminated=np.ones(2, bool)), "terminated = .*not one"),
         (spoiled(truncated={}, info=False), "truncated = {}.*terminated, truncated, info"),
         (gym.Env, "no usable observation_space"),
         (lambda: Counter(actions=[0, 1]), "no usable action_space"),
@@ -127,6 +127,7 @@ def test_a_breach_gets_its_cause(env, message):
         spoiled(reward=np.ones(1, np.float32)),
         spoiled(reward=torch.ones(1, requires_grad=True)),
         spoiled(reward=True, terminated=np.False_, truncated=0),
+        spoiled(truncated=None),
         spoiled(observation=[0, 1, 0.5]),
         spoiled(observation=torch.zeros(1, 3)),
         spoiled(spaces.Box(-0.1, 0.1, (1,)), observation=np.array([0.1])),
@@ -142,10 +143,9 @@ def test_what_can_be_read_without_loss_trains_without_a_word(env):
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (spoiled(observation=np.float32([0, 7, 0])), "with 7.*allows -1 to 1"),
-        (spoiled(NAMED, observation={"place": 0, "speed": [0, 2]}), "with 2.*allows 0 to 1"),
+        (spoiled(observation=np.float32([0, 7, 0])), "7.*outside Box"),
+        (spoiled(NAMED, observation={"place": 0, "speed": [0, 2]}), "2.*outside Dict"),
         (spoiled(info=None), "None as its info"),
-        (spoiled(truncated=None), "truncated = None"),
     ],
 )
 def test_a_harmless_breach_trains_with_one_warning(env, message):

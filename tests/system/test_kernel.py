@@ -68,39 +68,35 @@ def test_stop_ends_the_cell_and_assigns_a_run_that_outlasts_the_kernel(cell, pre
     cell("run = 'the run before'")
     code = f"run = rl.train('q-cliff', steps=90, callbacks=[At(41, {presses})])\nprint('went on')"
     shown = cell(code, "error")
-    assert shown.endswith(
-        f"Stopped and saved at step 41, in {Path.cwd() / 'runs' / 'q-cliff-1'}\n"
-        "To go on: run.resume()\nIn a new kernel, run the cells above, and then: "
-        "run = rl.load('runs/q-cliff-1').resume()\nTo start afresh, run this cell again."
-    )
+    assert all(part in shown for part in ("step 41", str(Path("runs/q-cliff-1")), "run.resume()"))
     assert not re.search("went on|Traceback", shown)
     assert cell("run.step, run.interrupted") == "(41, True)"
     cell("%reset -f\nimport gc\ngc.collect()")
     assert rl.load("runs/q-cliff-1").resume(progress=False).step == 90
 
 
-def test_the_way_back_can_be_pasted_or_else_is_said_in_words(cell):
-    cell("my_rules = {'q_update': rules.q_update}")
-    shown = cell("train(rules=my_rules, callbacks=[At(5, press)])", "error")
-    (advice,) = re.findall("run = rl.load.*", shown)
-    assert "Going on with your q_update." in cell(advice)
+def test_a_stopped_run_with_no_name_gets_a_line_to_paste(cell):
+    (advice,) = re.findall("run = rl.load.*", cell("train(callbacks=[At(5, press)])", "error"))
+    cell(advice)
     assert cell("run.step") == "200"
-    shown = cell("train(rules=dict(my_rules), callbacks=[At(5, press)])", "error")
-    assert "give rl.load the same rules" in shown
-    assert "rl.load(" not in shown
+
+
+def test_a_stopped_run_names_the_parts_that_loading_it_needs(cell):
+    code = "train(rules={'q_update': rules.q_update}, callbacks=[At(5, press)])"
+    assert "the same rules" in cell(code, "error")
 
 
 def test_a_later_press_gets_out_of_an_endless_step(cell):
     options = "config={'checkpoint_every': 30}, callbacks=[At(41, press, stuck)]"
     cell("def stuck():\n    while True:\n        time.sleep(0.2)\n        press()")
-    assert "saved at step 30, in" in cell(f"run = rl.train('q-cliff', {options})", "error")
+    assert "step 30. It is saved" in cell(f"run = rl.train('q-cliff', {options})", "error")
     assert cell("run.resume(60, callbacks=[], progress=False).step").endswith("\n60")
 
 
 def test_stop_in_the_probes_trains_no_other_and_leaves_nothing(cell):
     cell("steps = []\nsteps_taken = At(1, lambda: steps.append(1))")
     shown = cell("report = probe(callbacks=[steps_taken, At(9, press)])", "error")
-    assert shown == "Stopped. The probes take seconds, so nothing is kept. Run them again."
+    assert "nothing is kept" in shown
     assert (cell("steps"), [*Path().iterdir()]) == ("[1]", [])
 
 

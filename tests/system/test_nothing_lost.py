@@ -18,7 +18,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX sign
 RLCOURSE = sys.executable, "-m", "rlcourse"
 EVERY_AGENT = [
     ("q-cliff", {"env_options": {"slip": 0.2}}),
-    ("dqn-pong", {"num_envs": 2}),
+    ("dueling-cartpole", {"replay_size": 40, "double": True, "target_every": 25}),
+    ("dqn-cartpole", {"optimizer": "rmsprop", "log_every": 20}),
+    ("dqn-pong", {"env": "Breakout", "num_envs": 2}),
     ("drqn-pong", {"max_episode_steps": 30, "batch_size": 2}),
     ("mfec-mspacman", {"max_episode_steps": 30}),
     ("nec-mspacman", {"max_episode_steps": 30}),
@@ -52,7 +54,10 @@ def test_every_agent_resumes_exactly_in_a_new_process_from_mid_episode_and_mid_h
     """
     python(resume, *dict(EVERY_AGENT))
     for preset, config in EVERY_AGENT:
-        assert same(checkpoint(rl.load(preset)), checkpoint(quick(preset, 130, config))), preset
+        resumed, straight = rl.load(preset), quick(preset, 130, config)
+        assert same(checkpoint(resumed), checkpoint(straight)), preset
+        assert same(resumed.episodes.columns, straight.episodes.columns)
+        assert resumed.metrics.last().get("q") == straight.metrics.last().get("q")
 
 
 @posix

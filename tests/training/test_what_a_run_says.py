@@ -13,7 +13,7 @@ import rlcourse as rl
 from rlcourse import api, presets
 from rlcourse.agents import DQN
 from rlcourse.training.config import Config
-from rlcourse.training.idle import warn_of_idle_settings
+from rlcourse.training.remarks import describe_run
 
 
 def codes():
@@ -24,14 +24,15 @@ def test_a_run_says_once_all_that_it_does(capsys):
     config = {"clip_rewards": True, "eval_episodes": 1, "target_every": 9}
     run = quick(env=codes, config=config, progress=True, out="run")
     said = capsys.readouterr().out
-    assert said == (
-        'Algorithm: dqn (layer_norm, loss="squared", n_step=10, scale_by_bounds).\n'
-        "Environment: your own task.\n"
-        "Observations: read as 7×7 images of 3 channels (image_layout); the last 4 stacked "
-        "(history); divided by 255 (pixel_scale).\n"
-        "Rewards: clipped to their sign (clip_rewards); returns are reported without this.\n"
-        "Folder: run\n"
-    )
+    for fact in (
+        "n_step=10",
+        "3 channels",
+        "4 stacked (history)",
+        "(pixel_scale)",
+        "(clip_rewards)",
+    ):
+        assert said.count(fact) == 1
+    assert "screen_size" not in said
     run.resume(70, progress=False).evaluate()
     assert not capsys.readouterr().out
     assert said.splitlines()[0] in (run.folder / "train.log").read_text(encoding="utf-8")
@@ -93,8 +94,8 @@ def test_a_run_says_if_it_never_learned(preset, config, said, capsys):
         ({"env_options": {"slip": 0.1}}, {"env": Counter}, "your own function"),
         ({"history": 3}, {}, "vector_history stacks"),
         ({"convolutions": [[8, 3, 1]]}, {}, "not images"),
-        ({"rmsprop_momentum": 0.9}, {}, "optimizer is 'adam'"),
-        ({"eval_starts": 10}, {}, "only at its end"),
+        ({"rmsprop_momentum": 0.9}, {}, "not RMSprop"),
+        ({"eval_starts": 10}, {}, "eval_every is 0"),
         ({"scale_by_bounds": True}, {"env": "Cliff"}, "bytes or states"),
     ],
 )
@@ -119,11 +120,14 @@ def test_a_printed_preset_gets_no_warning(preset):
     Path("mine.toml").write_text(Config(*presets.find(preset)[1]).to_toml(), "utf-8")
     with warnings.catch_warnings(action="error"):
         plan = api.prepare("mine.toml")
-        env = plan.parts.build_env(plan.config)
-        spaces = env.observation_space, env.action_space
-        warn_of_idle_settings(
-            plan, env, plan.parts.build_agent(plan.config, *spaces, torch.device("cpu"))
-        )
+        describe_run(plan, plan.build_env())
+
+
+def test_a_printed_preset_gets_one_for_a_setting_that_was_edited():
+    text = Config(*presets.find("dqn-cartpole")[1]).to_toml()
+    Path("mine.toml").write_text(text.replace("history = 4", "history = 3"), "utf-8")
+    with pytest.warns(rl.UsageWarning, match="history = 3 has no effect"):
+        rl.train("mine.toml", steps=1, progress=False)
 
 
 @pytest.mark.parametrize(

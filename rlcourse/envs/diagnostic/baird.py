@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw, put
+from rlcourse.envs.diagnostic.common import RENDERS, draw, put
 from rlcourse.envs.finite import FiniteTask, Outcome
+from rlcourse.errors import whole_number
 
 
 class Baird(FiniteTask):
@@ -19,7 +20,7 @@ class Baird(FiniteTask):
     metadata = RENDERS
 
     def __init__(self, spokes: int = 6, render_mode: str | None = None) -> None:
-        self.hub, self.render_mode = count("spokes", spokes, 1, 50), render_mode
+        self.hub, self.render_mode = whole_number("spokes", spokes, 1, 50), render_mode
         states = range(self.hub + 1)
         moves = [[Outcome(state, 0.15 * (state == self.hub))] for state in states]
         super().__init__([moves for _ in states], starts=states)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw, put
+from rlcourse.envs.diagnostic.common import RENDERS, draw, put
 from rlcourse.envs.finite import FiniteTask, Outcome
+from rlcourse.errors import whole_number
 
 STREET, INSIDE = 0, 1
 
@@ -19,7 +20,7 @@ class SlotMachines(FiniteTask):
     def __init__(
         self, machines: int = 128, fee: float = 0.3, render_mode: str | None = None
     ) -> None:
-        self.machines, self.render_mode = count("machines", machines, 2, 1_000), render_mode
+        self.machines, self.render_mode = whole_number("machines", machines, 2, 1_000), render_mode
         doors = [Outcome(INSIDE)], [Outcome(STREET, terminated=True)]
         bet = [Outcome(STREET, luck - fee, True, probability=0.5) for luck in (-1, 1)]
         actions = range(self.machines)

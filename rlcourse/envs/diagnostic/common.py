@@ -1,10 +1,8 @@
-"""What the small environments share: a check of their options, and pictures made of cells."""
+"""What the small environments share: pictures made of cells."""
 
 from typing import Any
 
 import numpy as np
-
-from rlcourse.errors import UsageError
 
 RENDERS: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4}
 COLOURS = {
@@ -29,9 +27,3 @@ def draw(*rows: str) -> np.ndarray:
 
 def put(row: str, index: int, cell: str) -> str:
     return row[:index] + cell + row[index + 1 :]
-
-
-def count(name: str, value: Any, least: int, most: int) -> int:
-    if isinstance(value, bool) or value not in range(least, most + 1):
-        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw
+from rlcourse.envs.diagnostic.common import RENDERS, draw
 from rlcourse.envs.finite import FiniteTask, Outcome
+from rlcourse.errors import whole_number
 
 SAFE_PANES = 0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 0, 1, 0, 1, 1, 0
 
@@ -20,7 +21,10 @@ class GlassBridge(FiniteTask):
     metadata = RENDERS
 
     def __init__(self, length: int = 8, render_mode: str | None = None) -> None:
-        self.length, self.render_mode = count("length", length, 1, len(SAFE_PANES)), render_mode
+        self.length, self.render_mode = (
+            whole_number("length", length, 1, len(SAFE_PANES)),
+            render_mode,
+        )
         rows = range(self.length)
         outcomes = [[[self._step_on(row, pane)] for pane in (0, 1)] for row in rows]
         super().__init__(outcomes, starts=[0])

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw
+from rlcourse.envs.diagnostic.common import RENDERS, draw
 from rlcourse.envs.finite import FiniteTask, Outcome
+from rlcourse.errors import whole_number
 
 WINDS = np.linspace(-1, 1, 9)
 POTHOLE = 0.05
@@ -23,7 +24,7 @@ class Lanes(FiniteTask):
     metadata = RENDERS
 
     def __init__(self, actions: int = 100, render_mode: str | None = None) -> None:
-        self.render_mode, choices = render_mode, range(count("actions", actions, 2, 1_000))
+        self.render_mode, choices = render_mode, range(whole_number("actions", actions, 2, 1_000))
         states = range(2 * len(WINDS))
         super().__init__([[_ride(state, a % 2) for a in choices] for state in states], states)
         self.observation_space = spaces.Box(-1, 1, (2,))

@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw, put
+from rlcourse.envs.diagnostic.common import RENDERS, draw, put
+from rlcourse.errors import whole_number
 
 CELLS = 7
 
@@ -21,7 +22,7 @@ class NoisyLine(gym.Env):
     metadata = RENDERS
 
     def __init__(self, noise: int = 30, render_mode: str | None = None) -> None:
-        self.noise, self.render_mode = count("noise", noise, 0, 1_000), render_mode
+        self.noise, self.render_mode = whole_number("noise", noise, 0, 1_000), render_mode
         self.observation_space = spaces.Box(-1, 1, (2 + self.noise,))
         self.action_space = spaces.Discrete(2)
 

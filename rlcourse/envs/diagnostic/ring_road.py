@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw, put
+from rlcourse.envs.diagnostic.common import RENDERS, draw, put
+from rlcourse.errors import whole_number
 
 BENDS = 8
 
@@ -20,7 +21,7 @@ class RingRoad(gym.Env):
     metadata = RENDERS
 
     def __init__(self, bend_steps: int = 64, render_mode: str | None = None) -> None:
-        self.speed = 1 / count("bend_steps", bend_steps, 1, 10_000)
+        self.speed = 1 / whole_number("bend_steps", bend_steps, 1, 10_000)
         self.render_mode = render_mode
         self.observation_space = spaces.Box(-1, 1, (2,))
         self.action_space = spaces.Discrete(2)

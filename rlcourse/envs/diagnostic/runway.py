@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw, put
+from rlcourse.envs.diagnostic.common import RENDERS, draw, put
+from rlcourse.errors import whole_number
 
 ROPE = 14  # steps
 GAIN, GUSTS, WIDEST = 1.5, 0.35, 2.0
@@ -23,7 +24,7 @@ class Runway(gym.Env):
     metadata = RENDERS
 
     def __init__(self, runway: int = 36, render_mode: str | None = None) -> None:
-        self.runway, self.render_mode = count("runway", runway, 0, 1_000), render_mode
+        self.runway, self.render_mode = whole_number("runway", runway, 0, 1_000), render_mode
         self.observation_space = spaces.Box(-WIDEST, WIDEST, (3,))
         self.action_space = spaces.Box(-1, 1, (1,))
 

@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import CELL_PIXELS, RENDERS, count
+from rlcourse.envs.diagnostic.common import CELL_PIXELS, RENDERS
+from rlcourse.errors import whole_number
 
 SIDE = 9
 INK, SPECKLE = 160, 64
@@ -26,7 +27,7 @@ class Signs(gym.Env):
     forks = 4
 
     def __init__(self, spread: int = SIDE - 2, render_mode: str | None = None) -> None:
-        self.spread, self.render_mode = count("spread", spread, 1, SIDE - 2), render_mode
+        self.spread, self.render_mode = whole_number("spread", spread, 1, SIDE - 2), render_mode
         self.observation_space = spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
         self.action_space = spaces.Discrete(2)
 

@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlcourse.envs.diagnostic.common import RENDERS, count, draw, put
+from rlcourse.envs.diagnostic.common import RENDERS, draw, put
+from rlcourse.errors import whole_number
 
 
 class TMaze(gym.Env):
@@ -19,7 +20,7 @@ class TMaze(gym.Env):
     metadata = RENDERS
 
     def __init__(self, delay: int = 8, render_mode: str | None = None) -> None:
-        self.delay, self.render_mode = count("delay", delay, 1, 200), render_mode
+        self.delay, self.render_mode = whole_number("delay", delay, 1, 200), render_mode
         self.observation_space = spaces.Box(0, 1, (3,))
         self.action_space = spaces.Discrete(2)
 

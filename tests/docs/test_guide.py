@@ -18,7 +18,7 @@ from rlcourse import plots
 from rlcourse.agents import DQN
 from rlcourse.classroom import probe
 
-TOOL = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "check_guide.py"))
+TOOL = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "check_guide.py"))
 EXAMPLES = TOOL["examples"]()
 TESTED = "MinAtar", "MiniGrid", "MuJoCo", "Noisy networks", "C51", "A wholly new agent"
 

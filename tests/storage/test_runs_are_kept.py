@@ -33,7 +33,7 @@ print(rl.load(run.folder).folder)"""
 
 def test_runs_that_start_together_get_different_folders():
     def take(_):
-        with places.new_folder("a", keep=True) as folder:
+        with places.run_folder(None, "a", keep=True) as folder:
             (folder / "run.json").touch(exist_ok=False)
             return folder
 
@@ -104,7 +104,7 @@ def test_a_run_that_was_killed_in_its_first_checkpoint_can_be_trained_again(file
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(callbacks, "save_state", killed)
         quick(out="run", config=config, seed=1)
-    with pytest.raises(rl.UsageError, match="Train it again"):
+    with pytest.raises(rl.UsageError, match="not resumed"):
         rl.load("run").resume()
     again, straight = quick(out="run", config=config), quick(config=config)
     assert same(checkpoint(again), checkpoint(straight))

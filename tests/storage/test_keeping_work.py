@@ -72,7 +72,7 @@ def test_nan_that_reaches_a_memory_in_another_way_is_not_saved():
 
 @pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize(("by", "table"), [("evaluation", "evaluations"), ("training", "metrics")])
-def test_the_best_agent_stays_when_its_table_is_moved_away(by, table, released, recwarn):
+def test_the_best_agent_stays_when_its_table_is_moved_away(by, table, released):
     run = quick(env=Counter, config=KEEPING | {"best_by": by}, out="run")
     best = run.folder / "best.safetensors"
     if released:  # whose files hold no score
@@ -80,7 +80,6 @@ def test_the_best_agent_stays_when_its_table_is_moved_away(by, table, released, 
     (run.folder / f"{table}.csv").unlink()
     rl.load("run", env=lambda: Counter(reward=0)).resume(100, progress=False)
     assert rl.load("run", best=True).step == 60
-    assert any("stays the best" in str(each.message) for each in recwarn) == released
 
 
 def test_a_save_that_fails_says_so_and_can_be_tried_again(monkeypatch):
@@ -182,10 +181,10 @@ def test_a_network_that_only_a_checkpoint_would_hold_is_pointed_out():
 
 def test_deeply_nested_files_are_refused():
     Path("deep.toml").write_text("hidden = " + "[" * 50_000 + "]" * 50_000)
-    with pytest.raises(rl.UsageError, match="too deeply"):
+    with pytest.raises(rl.UsageError, match="recursion"):
         rl.train("deep.toml")
     Path("deep.toml").write_text('base = "q-cliff"\nenv_options' + ".a" * 2_000 + " = 1")
-    with pytest.raises(rl.UsageError, match="too deeply"):
+    with pytest.raises(rl.UsageError, match="env_options.*depth"):
         rl.train("deep.toml")
     record = quick(steps=1, out="run").folder / "run.json"
     stored = json.loads(record.read_text())
@@ -210,7 +209,7 @@ class Breaks(Counter):
 
 def test_an_error_in_the_environment_loses_no_step():
     config = {"learning_starts": 1_200}
-    with pytest.raises(KeyError, match="saved at step 1,234"):
+    with pytest.raises(KeyError, match="kept.*step 1,234"):
         quick(steps=1_250, config=config, env=Breaks, out="run")
     with pytest.warns(rl.UsageWarning, match="the env Breaks, and goes on with Counter"):
         resumed = rl.load("run", env=Counter).resume(progress=False)

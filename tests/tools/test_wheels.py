@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-TOOL = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "check_wheels.py"))
+TOOL = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "check_wheels.py"))
 LINUX, WINDOWS, MAC = "manylinux2014_x86_64", "win_amd64", "macosx_11_0_universal2"
 
 

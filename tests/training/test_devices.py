@@ -115,7 +115,7 @@ def test_a_sweep_fits_the_gpus_and_spreads(preset, device, free, seats, working,
     monkeypatch.setattr(loky, "ProcessPoolExecutor", Pool)
     arm = {"preset": preset, "config": {"num_envs": 1}}
     planned, sent = jobs.plan({"arm": arm}, range(16), device), []
-    assert gpus.seats(planned) == seats
+    assert gpus.worker_devices(planned) == seats
     workers = local.default_workers(planned)
     assert workers == (len(seats) or 16)
     list(local.run_locally(planned, workers, Path()))

@@ -12,6 +12,11 @@ from rlcourse.agents import Agent, AgentConfig
 BARE = dict.fromkeys(["setup", "act", "observe", "update"], print)
 
 
+class Clashing(rl.agents.DQN):
+    class Config(rl.agents.DQN.Config):
+        action_repeat: int = 4
+
+
 def with_spaces(**given):
     return {"env": lambda: Counter(**given)}
 
@@ -54,6 +59,7 @@ def with_spaces(**given):
         ("dueling-cartpole", {"network": torch.nn.Linear(4, 2)}, "dueling to false"),
         ("dqn-cartpole", {"optimizer": list}, "torch.optim"),
         ("dqn-cartpole", {"agent": "dqn"}, "must be a class"),
+        ("dqn-cartpole", {"agent": Clashing}, "'action_repeat'. Rename"),
         ("dqn-cartpole", {"agent": type("Mine", (Agent,), BARE)}, "Mine needs a Config"),
         (
             "blank",

@@ -10,7 +10,7 @@ import rlcourse as rl
 from rlcourse import claims
 from rlcourse.sweeps.statistics import mean_interval
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SEEDS = 3, 5, 10
 
 
