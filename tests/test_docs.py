@@ -12,6 +12,12 @@ def test_the_reference_is_current():
     assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "run tools/reference.py"
 
 
+def test_the_tables_of_results_are_current():
+    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    for table in runpy.run_path(str(ROOT / "tools" / "results.py"))["tables"]():
+        assert table in page, "paste the output of tools/results.py"
+
+
 def test_every_logged_column_is_explained():
     page = (ROOT / "docs" / "run-folder.md").read_text(encoding="utf-8")
     runs = [*ROOT.glob("tests/stored_runs/*"), *ASSETS.glob("agents/*")]

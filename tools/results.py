@@ -1,27 +1,59 @@
-"""Prints the two main tables of docs/results.md from the shipped curves."""
-
-import tomllib
+"""Prints the tables of docs/results.md that come from the shipped curves."""
 
 import numpy as np
 
 import rlcourse as rl
 from rlcourse import claims
-from rlcourse.api import ASSETS
+
+MINATAR = ["dqn-minatar"]
+MINATAR += [f"dqn-minatar-{game}" for game in ("asterix", "freeway", "seaquest", "space-invaders")]
+# Each experiment has the published score of its agent on its game. The page cites the sources.
+ATARI = {
+    "dqn-pong": "−3.2",
+    "nec-pong": "20.4",
+    "mfec-pong-long": "−20.0",
+    "dqn-mspacman": "1,657",
+    "nec-mspacman": "4,143",
+    "mfec-mspacman": "3,803",
+    "mfec-mspacman-paper": "3,803",
+    "drqn-pong": "12.1",
+    "dqn-pong-flicker": "−9.9",
+}
 
 
-def short(value: float) -> str:
-    return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+def number(value: float) -> str:
+    return (f"{value:.1f}" if abs(value) < 100 else f"{value:,.0f}").replace("-", "−")
+
+
+def scores(runs: list[rl.Run]) -> str:
+    """Summarise the runs' last evaluations as their mean, followed by their range."""
+    returns = np.array([run.evaluations.last()["return"] for run in runs])
+    spread = f" ({number(returns.min())} to {number(returns.max())})" if len(runs) > 1 else ""
+    return number(returns.mean()) + spread
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    first, *others = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    return "\n".join([first, "|---" * len(header) + "|", *others])
+
+
+def minatar_table() -> str:
+    rows = [[f"`{runs[0].config['env']}`", scores(runs)] for runs in map(rl.reference, MINATAR)]
+    return markdown(["Game", "Mean (range)"], rows)
+
+
+def atari_table() -> str:
+    rows = []
+    for name, published in ATARI.items():
+        runs = rl.reference(name)
+        steps = f"{runs[0].config['steps']:,}"
+        rows.append([f"`{name}`", steps, str(len(runs)), scores(runs), published])
+    return markdown(["Experiment", "Steps", "Seeds", "Mean (range)", "Published"], rows)
+
+
+def tables() -> list[str]:
+    return [claims.table(), minatar_table(), atari_table()]
 
 
 if __name__ == "__main__":
-    print(claims.table(), end="\n\n")
-    arms = {arm.preset for claim in claims.every_claim().values() for arm in claim.arm.values()}
-    print("| Experiment | Last evaluation, by seed | Mean | Median seconds |\n|---|---|---|---|")
-    for name in tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8")):
-        if name in arms:
-            continue
-        rows = [run.evaluations.last() for run in rl.reference(name)]
-        returns = [row["return"] for row in rows]
-        by_seed = ", ".join(map(short, returns))
-        seconds = np.median([row["seconds"] for row in rows])
-        print(f"| `{name}` | {by_seed} | {short(float(np.mean(returns)))} | {seconds:.0f} |")
+    print(*tables(), sep="\n\n")
