@@ -13,8 +13,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-from index_watch import IndexWatch
-
 import rlcourse as rl
 from rlcourse.api import ASSETS
 from rlcourse.storage.folder import Folder
@@ -37,13 +35,6 @@ def seeds_of(experiment: dict) -> list[int]:
     return [*experiment.get("earlier_seeds", []), *range(first, last + 1)]
 
 
-def train_watched(arm: dict, seed: int, out: Path) -> rl.Run:
-    """In this process, because a sweep takes no callbacks."""
-    if Folder(out).checkpoint.exists():
-        return rl.load(out, device="cpu").resume(callbacks=[IndexWatch()])
-    return rl.train(**arm, seed=seed, out=out, device="cpu", callbacks=[IndexWatch()])
-
-
 def build(name: str, seeds: list[int]) -> None:
     experiment = tomllib.loads((ASSETS / "experiments.toml").read_text(encoding="utf-8"))[name]
     curves = tuple(f"{table}.csv" for table in experiment.get("tables", TABLES))
@@ -56,11 +47,8 @@ def build(name: str, seeds: list[int]) -> None:
     for shipped in (ASSETS / "curves" / name).glob("seed-*"):
         if shipped.name not in listed:
             shutil.rmtree(shipped)
-    seeds, out = seeds or seeds_of(experiment), UNFINISHED / name
-    if experiment.get("watch_index"):
-        runs = [train_watched(arm, seed, out / f"seed-{seed}") for seed in seeds]
-    else:
-        runs = rl.sweep({name: arm}, seeds, out, device="cpu", **where)[name]
+    seeds = seeds or seeds_of(experiment)
+    runs = rl.sweep({name: arm}, seeds, UNFINISHED / name, device="cpu", **where)[name]
     for run in runs:
         seed = run.config["seed"]
         command = f"python tools/build_assets.py {name} {seed}"
