@@ -1,18 +1,18 @@
 """Training steps a second on the CPU and on a CUDA GPU, and the device that "auto" takes.
 
-python benchmarks/gpu.py [PRESET ...] [--seconds S]
+python -m benchmarks.gpu [PRESET ...] [--seconds S]
 
 Each run is timed once it learns and acts greedily, as for most of a real run.
 """
 
 import argparse
 import sys
-import time
 from typing import Any
 
 import torch
 
 import rlcourse as rl
+from benchmarks.stopwatch import Stopwatch
 from rlcourse import presets
 from rlcourse.training.config import Config
 from rlcourse.training.graphs import GraphDescent
@@ -26,29 +26,14 @@ QUICK_START |= {"eval_episodes": 0, "eval_steps": 0, "eval_every": 0, "heldout_s
 SHORT_GAMES = {"max_episode_steps": 36}  # DRQN waits for a batch of whole games
 
 
-class Stopwatch:
-    """A condition for `StopWhen`, which unlike a callback of our own keeps the CUDA graph."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds, self.started, self.rate = seconds, 0.0, 0.0
-
-    def __call__(self, env: Any, step: int) -> bool:
-        if step <= TIMED_FROM:
-            self.started = time.perf_counter()
-            return False
-        elapsed = time.perf_counter() - self.started
-        self.rate = (step - TIMED_FROM) / elapsed
-        return elapsed > self.seconds
-
-
 def measure(preset: str, device: str, seconds: float, **changes: Any) -> tuple[float, Any]:
     """Return the steps a second, and the agent."""
-    known, watch = Config.build(*presets.find(preset)[1]), Stopwatch(seconds)
+    known, watch = Config.build(*presets.find(preset)[1]), Stopwatch(TIMED_FROM, limit=seconds)
     config = {key: value for key, value in QUICK_START.items() if key in known}
     config |= {"log_level": "error", **(SHORT_GAMES if "window" in known else {}), **changes}
     quietly: dict[str, Any] = {"progress": False, "keep": False}
     run = rl.train(preset, config=config, device=device, callbacks=[rl.StopWhen(watch)], **quietly)
-    return watch.rate, run.agent
+    return watch.steps_per_second, run.agent
 
 
 def row(preset: str, seconds: float) -> str:

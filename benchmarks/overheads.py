@@ -1,13 +1,10 @@
 """What the live curve and the environment's checks cost a run, and what a second core gives.
 
-python benchmarks/overheads.py [live] [checks] [sweep] [interfaces]
+python benchmarks/overheads.py [live] [checks] [sweep]
 """
 
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 from statistics import median
 
 import gymnasium as gym
@@ -87,31 +84,7 @@ def sweep() -> None:
     print(f"Median ratio {median(ratios):.2f}")
 
 
-def interfaces() -> None:
-    """A run's own seconds, and those of the whole command, through each way of starting it."""
-    for preset, steps in ("dqn-cartpole", 24_000), ("dqn-minatar", 64_000), ("dqn-pong", 16_000):
-        settings = {"steps": steps, "eval_episodes": 0, "log_every": steps}
-        call = f"import rlcourse as rl; rl.train({preset!r}, config={settings}, out='run')"
-        kernel = "import nbclient, nbformat.v4 as v4; nbclient.execute(v4.new_notebook(cells=[%s]))"
-        flags = [f"--set={key}={value}" for key, value in settings.items()]
-        ways = {
-            "a script": ["-c", call],
-            "a notebook": ["-c", kernel % f"v4.new_code_cell({call!r})"],
-            "the command": ["-m", "rlcourse", "train", preset, *flags, "--out=run"],
-            "a sweep": ["-m", "rlcourse", "sweep", preset, *flags, "--seeds=0", "--out=runs"],
-        }
-        for way, arguments in ways.items():
-            with tempfile.TemporaryDirectory() as folder:
-                started = time.perf_counter()
-                subprocess.run(
-                    [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
-                )
-                whole = time.perf_counter() - started
-                run = rl.load(next(Path(folder).rglob("run.json")).parent)
-                print(f"{preset}, from {way}: {run.metrics['seconds'][-1]:.1f} of {whole:.1f} s")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (live, checks, sweep, interfaces)}
+    parts = {part.__name__: part for part in (live, checks, sweep)}
     for part in sys.argv[1:] or parts:
         parts[part]()

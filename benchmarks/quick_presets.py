@@ -1,8 +1,6 @@
 """The final score of each agent's quick preset on several seeds, and the time of a run.
 
 python benchmarks/quick_presets.py [PRESET ...] [--seeds A B]
-
-It uses only what the manual shows, so it also runs on an earlier release.
 """
 
 import argparse

@@ -7,23 +7,13 @@ import numpy as np
 import torch
 
 import rlcourse as rl
+from benchmarks.stopwatch import Stopwatch
 from rlcourse import envs
 from rlcourse.training.devices import torch_settings
-from rlcourse.training.loop import Training
 
 from .works import Work, confirmed
 
 QUIET = {"eval_episodes": 0, "eval_every": 0, "checkpoint_every": 0, "snapshot_every": 0}
-
-
-class Stopwatch(rl.Callback):
-    def __init__(self, start: int) -> None:
-        self.start = start
-
-    def on_step(self, training: Training) -> None:
-        if training.clock.step == self.start:
-            self.started = time.perf_counter()
-        self.stopped = time.perf_counter()
 
 
 def _train(work: Work, steps: int, *callbacks: rl.Callback) -> rl.Run:
@@ -35,8 +25,8 @@ def _train(work: Work, steps: int, *callbacks: rl.Callback) -> rl.Run:
 
 def steps_per_second(work: Work) -> float:
     watch = Stopwatch(work.warm_up)
-    _train(work, work.warm_up + work.steps, watch)
-    return work.steps / (watch.stopped - watch.started)
+    _train(work, work.warm_up + work.steps, rl.StopWhen(watch))
+    return watch.steps_per_second
 
 
 def floor(work: Work) -> float:
