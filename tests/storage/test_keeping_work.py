@@ -184,7 +184,7 @@ def test_deeply_nested_files_are_refused():
     with pytest.raises(rl.UsageError, match="recursion"):
         rl.train("deep.toml")
     Path("deep.toml").write_text('base = "q-cliff"\nenv_options' + ".a" * 2_000 + " = 1")
-    with pytest.raises(rl.UsageError, match="env_options.*depth"):
+    with pytest.raises(rl.UsageError, match=r"env_options.*depth"):
         rl.train("deep.toml")
     record = quick(steps=1, out="run").folder / "run.json"
     stored = json.loads(record.read_text())
@@ -209,7 +209,7 @@ class Breaks(Counter):
 
 def test_an_error_in_the_environment_loses_no_step():
     config = {"learning_starts": 1_200}
-    with pytest.raises(KeyError, match="kept.*step 1,234"):
+    with pytest.raises(KeyError, match=r"kept.*step 1,234"):
         quick(steps=1_250, config=config, env=Breaks, out="run")
     with pytest.warns(rl.UsageWarning, match="the env Breaks, and goes on with Counter"):
         resumed = rl.load("run", env=Counter).resume(progress=False)

@@ -4,12 +4,18 @@ from pathlib import Path
 import rlcourse as rl
 from rlcourse.api import ASSETS
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_reference_is_current():
     tool = runpy.run_path(str(ROOT / "tools" / "reference.py"))
     assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "run tools/reference.py"
+
+
+def test_the_tables_of_results_are_current():
+    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    for table in runpy.run_path(str(ROOT / "tools" / "results.py"))["tables"]():
+        assert table in page, "paste the output of tools/results.py"
 
 
 def test_every_logged_column_is_explained():
