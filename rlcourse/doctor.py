@@ -23,7 +23,7 @@ def _machine() -> str:
 
 
 def torch_build_advice() -> str:
-    """Whether another build of torch would suit this machine better."""
+    """Say whether another build of torch would suit this machine better."""
     has_driver, has_cuda_build = bool(shutil.which("nvidia-smi")), bool(torch.version.cuda)
     if has_driver and not has_cuda_build:
         return "a CPU build, beside an NVIDIA driver. To use the GPU: python start.py --torch cuda"

@@ -72,7 +72,7 @@ class Agent(ABC):
     _round: Round | None = None  # while it decides for several environments
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """In those five lists, a subclass names only what it adds."""
+        """Join each of the five lists to the parent's, so a subclass names only what it adds."""
         super().__init_subclass__(**options)
         attributes = "policy_attributes", "training_attributes", "episode_attributes"
         for group in *attributes, "rule_names", "network_names":
@@ -129,7 +129,7 @@ class Agent(ABC):
                 network.train(not training)
 
     def default_rules(self) -> dict[str, Callable]:
-        """The rules that this agent calls under its config, by name."""
+        """Return the rules that this agent calls under its config, by name."""
         return {name: getattr(rules, name) for name in self.rule_names}
 
     @abstractmethod
@@ -151,7 +151,7 @@ class Agent(ABC):
         """Learn, if it is time to. Called once after every `observe`; returns metrics."""
 
     def policy_state(self) -> dict[str, Any]:
-        """What acting needs: the small part of the state that people share."""
+        """Return what acting needs, which is the small part of the state that people share."""
         return {name: state_of(getattr(self, name)) for name in self.policy_attributes}
 
     def load_policy_state(self, state: dict[str, Any]) -> None:
@@ -173,12 +173,12 @@ class Agent(ABC):
             setattr(self, name, stored)
 
     def training_parts(self) -> dict[str, Any]:
-        """What else training needs, by name: things with a `state_dict`, arrays and numbers."""
+        """Return what else training needs: things with a `state_dict`, arrays and numbers."""
         names = *self.training_attributes, *self.episode_attributes
         return {name: getattr(self, name) for name in names}
 
     def state_dict(self) -> dict[str, Any]:
-        """Everything that training needs to go on: arrays, tensors, and what JSON can hold."""
+        """Return all that training needs to go on, as arrays, tensors and what JSON can hold."""
         parts = {name: state_of(part) for name, part in self.training_parts().items()}
         return {**self.policy_state(), "rng": self.rng.bit_generator.state, **parts}
 
@@ -189,23 +189,23 @@ class Agent(ABC):
             self.load_part(name, part, state[name])
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """One value per action, for agents with discrete actions."""
+        """Return one value per action, for agents with discrete actions."""
         raise UsageError(f"{type(self).__name__} has no value per action. Use value() instead.")
 
     def value(self, observation: Any) -> float:
-        """The discounted return that the agent expects from here; NaN if it has no values."""
+        """Return the discounted return that the agent expects, or NaN if it has no values."""
         if type(self).q_values is Agent.q_values:
             return math.nan
         return float(self.q_values(observation).max())
 
     def gains_from_gpu(self) -> bool:
-        """Whether there is enough arithmetic to outweigh the trips to a GPU and back."""
+        """Say whether there is enough arithmetic to outweigh the trips to a GPU and back."""
         networks = (part for part in vars(self).values() if isinstance(part, nn.Module))
         sizes = (sum(weights.numel() for weights in each.parameters()) for each in networks)
         return max(sizes, default=0) >= SMALL_NETWORK
 
     def memory_needed(self) -> dict[str, int]:
-        """The bytes that training will fill, by the name of the setting that decides them."""
+        """Count the bytes that training will fill, by the setting that decides them."""
         return {}
 
 
@@ -217,7 +217,7 @@ def state_of(part: Any) -> Any:
 
 
 def count_actions(agent: Agent) -> int:
-    """The number of actions, for an agent that takes a maximum over them."""
+    """Count the actions, and refuse continuous ones, over which no maximum can be taken."""
     if not isinstance(agent.action_space, spaces.Discrete):
         raise UsageError(
             f"{type(agent).__name__} picks the best of a few actions, but this environment's are "

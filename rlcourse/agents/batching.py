@@ -26,7 +26,7 @@ class Round:
 
 @contextmanager
 def deciding(agent: Any, observations: Sequence[Any], carries: Sequence[Any]) -> Iterator[Round]:
-    """Around the calls of `act` for several environments. Set the round's `turn` before each."""
+    """Let the calls of `act` inside share forward passes. Set the round's `turn` before each."""
     ongoing = Round(observations, carries)
     agent._round = ongoing if len(observations) > 1 else None
     try:

@@ -92,7 +92,7 @@ class DDPG(Agent):
             return self.learn(clock)
 
     def learn(self, clock: Clock) -> dict[str, float]:
-        """The critic learns what actions are worth, the actor climbs it, the targets follow."""
+        """Fit the critic, move the actor uphill on it, and let both targets follow."""
         batch = self.replay.sample(self.config.batch_size, self.rng)
         fit = self.critic_descent.minimise(self.critic_loss, batch, clock.step)
         climb = self.actor_descent.minimise(self.actor_loss, batch, clock.step)
@@ -112,7 +112,7 @@ class DDPG(Agent):
 
     @torch.no_grad()
     def target_value(self, observations: Tensor) -> Tensor:
-        """Q̄(s, μ̄(s)), which stands where DQN has a maximum."""
+        """Return Q̄(s, μ̄(s)), which stands where DQN has a maximum."""
         return self.target_critic(observations, self.target_actor(observations))[:, 0]
 
     @torch.no_grad()
@@ -126,11 +126,11 @@ class DDPG(Agent):
 
     @batched
     def policy(self, observation: Any) -> np.ndarray:
-        """μ(s), without noise. A batch of observations gives a row for each."""
+        """Return μ(s), without noise. A batch of observations gives a row for each."""
         return predict(self.actor, observation, self.observation_space, self.device)
 
     def action_value(self, observation: Any, action: Any) -> Any:
-        """Q(s, a), for one pair or for batches of equal length."""
+        """Return Q(s, a), for one pair or for batches of equal length."""
         return self.ask(self.critic, observation, action)[..., 0]
 
     def value(self, observation: Any) -> float:
@@ -138,7 +138,7 @@ class DDPG(Agent):
 
     @torch.inference_mode()
     def ask(self, critic: Critic, observation: Any, action: Any) -> np.ndarray:
-        """A critic's outputs, as an array."""
+        """Run a critic on one observation and action, or on batches of them."""
         batch, single = as_batch(observation, self.observation_space, self.device)
         actions = torch.tensor(np.asarray(action, np.float32), device=self.device)
         shape = self.action_space.shape if single else (len(batch), *self.action_space.shape)

@@ -50,7 +50,7 @@ class DescentConfig(AgentConfig):
 
 
 def as_metrics(results: dict[str, Tensor]) -> dict[str, Any]:
-    """Reading a GPU's number would wait for it, so the loop does that later, for many at once."""
+    """Turn results into numbers. A GPU's stay tensors, since reading one would wait for it."""
     return {name: x.item() if x.is_cpu else x.detach() for name, x in results.items()}
 
 
@@ -77,14 +77,14 @@ class Descent:
         self.first_rates = [group["lr"] for group in self.optimizer.param_groups]
 
     def minimise(self, losses: Losses, batch: Any, time: int) -> dict[str, Any]:
-        """One step down `losses(batch)["loss"]`. Returns all of that dictionary, as metrics."""
+        """Take one step down `losses(batch)["loss"]`, and return that dictionary as metrics."""
         lr = self.set_learning_rate(time)
         results = losses(batch)
         self.descend(results["loss"])
         return {**as_metrics(results), "lr": lr}
 
     def descend(self, loss: Tensor, also: Sequence[Tensor] = ()) -> None:
-        """`also` has further tensors that need gradients: NEC's memories, which NEC updates."""
+        """Take one gradient step. `also` has NEC's memories, which need gradients too."""
         self.network.zero_grad()
         loss.backward(inputs=[*self.trained, *also])
         if self.config.max_grad_norm:
@@ -92,13 +92,13 @@ class Descent:
         self.optimizer.step()
 
     def step(self, loss: Tensor, time: int, also: Sequence[Tensor] = ()) -> dict[str, Any]:
-        """`minimise`, for a loss that is computed already."""
+        """Do what `minimise` does, for a loss that is computed already."""
         lr = self.set_learning_rate(time)
         self.descend(loss, also)
         return {**as_metrics({"loss": loss}), "lr": lr}
 
     def set_learning_rate(self, time: int) -> float:
-        """To the schedule's value at environment step `time`."""
+        """Set the learning rate to the schedule's value at environment step `time`."""
         config, groups = self.config, self.optimizer.param_groups
         progress = min(time / config.lr_decay_steps, 1) if config.lr_decay_steps else 0
         for group, first_rate in zip(groups, self.first_rates, strict=True):

@@ -92,11 +92,11 @@ class DQN(Agent):
         return {"epsilon": self.epsilon, **metrics}
 
     def sample(self) -> Batch | None:
-        """The next batch to learn from, or None to wait for more data."""
+        """Return the next batch to learn from, or None to wait for more data."""
         return self.replay.sample(self.config.batch_size, self.rng)
 
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
-        """One gradient step that moves Q(s,a) towards the target y."""
+        """Take one gradient step that moves Q(s,a) towards the target y."""
         self.updates += 1
         with self.mode(training=True):
             return self.descent.minimise(self.batch_loss, batch, clock.step)
@@ -120,7 +120,7 @@ class DQN(Agent):
 
     @batched
     def q_values(self, observation: Any) -> np.ndarray:
-        """One value per action. A batch of observations gives a row for each."""
+        """Return one value per action. A batch of observations gives a row for each."""
         return predict(self.network, observation, self.observation_space, self.device)
 
     def epsilon_at(self, step: int) -> float:

@@ -73,7 +73,7 @@ class DRQN(DQN):
         return self.replay.sample(config.batch_size, config.window, self.rng)
 
     def batch_loss(self, batch: Windows) -> dict[str, Tensor]:
-        """The loss of every real step of the windows. Its gradient flows back through time."""
+        """Compute the loss of the windows' real steps. Its gradient flows back through time."""
         every_q, _ = self.network(batch.observations, self.start_state(batch))
         q = every_q[:, :-1].gather(2, batch.action[:, :, None])[:, :, 0]
         target = self.window_target(batch, every_q)
@@ -84,7 +84,7 @@ class DRQN(DQN):
 
     @torch.no_grad()
     def window_target(self, batch: Windows, every_q: Tensor) -> Tensor:
-        """DQN's target for each step of each window, flattened."""
+        """Return DQN's target for each step of each window, flattened."""
         every_target_q, _ = self.target_network(batch.observations, self.start_state(batch))
         later = batch.next_index[:, :, None].expand(-1, -1, self.actions)
         next_q = every_target_q.gather(1, later).flatten(0, 1)
@@ -100,7 +100,7 @@ class DRQN(DQN):
     @batched
     @torch.inference_mode()
     def advance(self, observation: Any, carry: Any) -> Any:
-        """Q-values after one observation, and the new carry. A batch gives a pair for each."""
+        """Return the Q-values after one observation, and the new carry. A batch gives a list."""
         batch, single = as_batch(observation, self.observation_space, self.device)
         carries, before = [carry] if single else carry, None
         if known := [each for each in carries if each is not None]:
@@ -113,14 +113,14 @@ class DRQN(DQN):
 
     @torch.inference_mode()
     def remember(self, observation: Any, carry: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Q-values after one observation, or each of a sequence, and the carry after the last."""
+        """Return the Q-values after one observation or each of a sequence, and the last carry."""
         sequence, single = as_batch(observation, self.observation_space, self.device)
         before = None if carry is None else torch.tensor(carry, device=self.device)[None]
         q, after = (output[0].cpu().numpy() for output in self.network(sequence[None], before))
         return q[0] if single else q, after
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """One value per action. A batch is read as an episode, from its first observation on."""
+        """Return one value per action. A batch is read as an episode, from its start."""
         return self.remember(observation)[0]
 
     def build_network(self) -> RecurrentQNetwork:

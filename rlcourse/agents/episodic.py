@@ -73,11 +73,11 @@ class EpisodicAgent(Agent):
 
     @abstractmethod
     def key(self, observation: Any) -> np.ndarray:
-        """h: where an observation lies in the memory. A batch gives a row for each."""
+        """Return h, an observation's place in the memory. A batch gives a row for each."""
 
     @abstractmethod
     def merge(self, stored: float, new: float) -> float:
-        """The value of a state that is written again."""
+        """Return the value of a state that is written again."""
 
     def setup(self) -> None:
         self.actions = count_actions(self)
@@ -104,7 +104,7 @@ class EpisodicAgent(Agent):
 
     @batched
     def consult(self, observation: Any) -> Any:
-        """An observation's key, id, Q-values and the slots behind them. A batch gives a list."""
+        """Return an observation's key, id, Q-values and their slots. A batch gives a list."""
         keys = self.key(observation)
         ids = [state_id(each) for each in (observation if keys.ndim > 1 else [observation])]
         rows = list(
@@ -113,7 +113,7 @@ class EpisodicAgent(Agent):
         return rows if keys.ndim > 1 else rows[0]
 
     def read(self, keys: np.ndarray, ids: list[int]) -> tuple[np.ndarray, list[list[Any]]]:
-        """For each state, every action's Q-value and the slots that it came from."""
+        """Return every action's Q-value in each state, and the slots that it came from."""
         config, q = self.config, np.zeros((len(ids), self.actions))
         used: list[list[Any]] = [[None] * self.actions for _ in ids]
         lookups: dict[int, list] = defaultdict(list)  # by their size, for few calls of the kernel
@@ -162,7 +162,7 @@ class EpisodicAgent(Agent):
         return returns
 
     def value_after(self, last: Step) -> float:
-        """What the rest of an episode would have been worth, had no time limit ended it."""
+        """Estimate what the rest of an episode was worth, if a time limit ended it."""
         return 0.0 if last.terminated else self.value(last.next_observation)
 
     def update(self, clock: Clock) -> dict[str, float]:
@@ -171,7 +171,7 @@ class EpisodicAgent(Agent):
         return {"epsilon": self.epsilon, "entries": sum(map(len, self.memory)), **acted_on}
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """One value per action. A batch of observations gives a row for each."""
+        """Return one value per action. A batch of observations gives a row for each."""
         observation = np.asarray(observation, self.observation_space.dtype)
         if (key := self.key(observation)).ndim > 1:
             return np.array([self.q_values(each) for each in observation])
@@ -180,7 +180,7 @@ class EpisodicAgent(Agent):
     def lookup(
         self, observation: Any, action: int, k: int | None = None, kernel: str | None = None
     ) -> Lookup:
-        """The memories behind Q(observation, action), or behind what another k or kernel gives."""
+        """Return the memories behind Q(observation, action), with another k or kernel if given."""
         config, observation = self.config, np.asarray(observation, self.observation_space.dtype)
         k, kernel = config.k if k is None else k, (kernel or config.kernel).lower()
         key = self.key(observation)
@@ -207,7 +207,7 @@ class EpisodicAgent(Agent):
         return Lookup(distances, weights, values, frames, q, matched=match is not None)
 
     def also_kept(self, step: Step) -> dict[str, Any]:
-        """What else `write` needs of each step."""
+        """Return what else `write` needs of each step."""
         if not self.config.keep_frames:
             return {}
         is_stack = np.ndim(step.observation) > 1

@@ -54,7 +54,7 @@ class FiGAR(DDPG):
         return Decision(action, hold=1 + int(rng.choice(self.config.max_skip, p=chances)))
 
     def observe(self, step: Step) -> None:
-        """One transition for each decision, once its repetition is over."""
+        """Store one transition for each decision, once its repetition is over."""
         self.hold.add(step.observation, step.reward, step.held)
         if step.held == step.decision.hold or step.terminated or step.truncated:
             gamma = self.config.gamma
@@ -88,7 +88,7 @@ class FiGAR(DDPG):
     @batched
     @torch.inference_mode()
     def repetition_chances(self, observation: Any) -> np.ndarray:
-        """p(s): the probabilities of repeating the action for 1, 2, … J steps."""
+        """Return p(s), the probabilities of repeating the action for 1, 2, … J steps."""
         batch, single = as_batch(observation, self.observation_space, self.device)
         chances = self.actor.with_logits(batch)[1].cpu().double().softmax(dim=1).numpy()
         return chances[0] if single else chances

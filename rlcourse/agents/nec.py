@@ -90,7 +90,7 @@ class NEC(EpisodicAgent):
         return metrics
 
     def learn(self, batch: Batch, clock: Clock) -> dict[str, float]:
-        """One step down the mean of (Q(s,a) − G)², for the network and the neighbours used."""
+        """Take one step down the mean of (Q(s,a) − G)², for the network and the neighbours."""
         with self.mode(training=True):
             queries = self.network(batch.observation)
         config, errors, used = self.config, [], []
@@ -118,7 +118,7 @@ class NEC(EpisodicAgent):
         return metrics
 
     def descend(self, dictionary: Dictionary, column: str, slots: np.ndarray, grad: Any) -> None:
-        """The gradients belong to copies, so sum them by slot: queries can share a neighbour."""
+        """Move stored keys or values. Gradients are summed by slot, as queries share neighbours."""
         config, (distinct, rows) = self.config, np.unique(slots.ravel(), return_inverse=True)
         each = grad.flatten(0, 1).cpu()
         step = each.new_zeros(len(distinct), *each.shape[1:])

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 def rmsprop_inside(gradient: Tensor, squares: Tensor, decay: float, eps: float) -> Tensor:
-    """g / √(u + eps), after updating u, the running mean of g², in place."""
+    """Return g / √(u + eps), after updating u, the running mean of g², in place."""
     squares.lerp_(gradient.square(), 1 - decay)
     return gradient / (squares + eps).sqrt()
 
@@ -46,6 +46,6 @@ def configured_optimizer(parameters: list[nn.Parameter], config: Any) -> torch.o
 
 
 def laid_out_like(parameter: Tensor, tensor: Tensor) -> Tensor:
-    """Fused Adam takes a moment to be in the same order in memory as its parameter."""
+    """Give `tensor` its parameter's order in memory, which fused Adam takes for granted."""
     same = tensor.stride() == parameter.stride()
     return tensor if same else torch.empty_like(parameter).copy_(tensor)

@@ -79,7 +79,7 @@ class TempoRLDDPG(DDPG):
         return {"loss": mse_loss(value, y)}
 
     def skip_values(self, observation: Any, action: Any) -> np.ndarray:
-        """S(s, a, j) for j = 1, 2, … J."""
+        """Return S(s, a, j) for j = 1, 2, … J."""
         return self.ask(self.skip_network, observation, action)
 
     @cached_property

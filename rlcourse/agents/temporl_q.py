@@ -67,10 +67,10 @@ class TempoRLQ(QLearning):
             )
 
     def skip_values(self, observation: Any, action: int) -> np.ndarray:
-        """S(s, a, j) for j = 1, 2, … J."""
+        """Return S(s, a, j) for j = 1, 2, … J."""
         return self.skip_table[observation, action].copy()
 
     def best_skips(self, observation: Any, action: int) -> np.ndarray:
-        """The lengths that tie for the highest value, from the shortest to the longest."""
+        """Return the lengths that tie for the highest value, from the shortest to the longest."""
         values = self.skip_table[observation, action]
         return 1 + np.flatnonzero(values >= values.max() - self.config.skip_tolerance)

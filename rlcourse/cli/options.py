@@ -19,7 +19,7 @@ from rlcourse.training.plan import merge_settings
 
 
 def parse_value(text: str) -> Any:
-    """A value as people type it: in TOML, in Python, or as bare text."""
+    """Read a value as people type it: in TOML, in Python, or as bare text."""
     with suppress(tomllib.TOMLDecodeError, RecursionError):
         return tomllib.loads(f"value = {text}")["value"]
     with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
@@ -68,7 +68,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def parse_variations(variations: list[str] | None) -> list[dict[str, Any]]:
-    """Every combination of the values."""
+    """Return every combination of the values."""
     choices: dict[str, list[Any]] = {}
     for variation in variations or []:
         key, _, text = variation.partition("=")

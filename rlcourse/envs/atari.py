@@ -14,7 +14,7 @@ from rlcourse.envs.config import TaskConfig
 def preprocessing_stages(
     previous: np.ndarray, latest: np.ndarray, config: TaskConfig
 ) -> dict[str, np.ndarray]:
-    """Each stage from the last two grey screens to the frame that the agent gets."""
+    """Return each stage from the last two grey screens to the frame that the agent gets."""
     pooled = np.maximum(previous, latest)  # some games draw a sprite on every other frame only
     cropped = pooled[config.crop[0] : len(pooled) - config.crop[1]]
     shrunk = cv2.resize(cropped, (config.screen_size,) * 2, interpolation=cv2.INTER_AREA)

@@ -64,7 +64,7 @@ class Catch(gym.Env):
         return list(MOVES[self.name])[:: -1 if self.mirrored else 1]
 
     def picture(self) -> np.ndarray:
-        """The screen in colour, with a pixel for each cell."""
+        """Return the screen in colour, with a pixel for each cell."""
         colours = np.repeat(self._screen()[:, :, None], 3, axis=2)
         colours[-1, self.paddle] = 86, 180, 233
         colours[self.ball] = 230, 159, 0

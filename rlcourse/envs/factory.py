@@ -35,7 +35,7 @@ def make(
     for_table: bool = False,
     stored_shape: Sequence[int] | None = None,
 ) -> gym.Env:
-    """The environment of `config`, or the one that `own` builds, with `config`'s preprocessing.
+    """Build the environment of `config`, or the one of `own`, with `config`'s preprocessing.
 
     Observations come out as Discrete from 0, as a flat vector, or as a stack of images:
     (history, height, width), or (history, channels, height, width). `for_table` numbers the states

@@ -46,11 +46,11 @@ class FiniteTask(gym.Env):
         return self.observe(self.state), outcome.reward, outcome.terminated, False, {}
 
     def observe(self, state: int) -> Any:
-        """What the agent is shown in `state`."""
+        """Return what the agent is shown in `state`."""
         return state
 
     def optimal_q_values(self, gamma: float) -> np.ndarray:
-        """Q*(s,a) by value iteration, without a time limit."""
+        """Return Q*(s,a) by value iteration, without a time limit."""
         q = np.zeros((len(self.outcomes), len(self.outcomes[0])))
         for _ in range(10_000):
             value = q.max(axis=1)
@@ -67,7 +67,7 @@ class FiniteTask(gym.Env):
 def true_values(
     env: gym.Env, gamma: float, config: "TaskConfig | None" = None
 ) -> tuple[list[Any], np.ndarray]:
-    """The observation of each state in which an agent acts, and a row of Q* for each."""
+    """Return the observation of each state in which an agent acts, and a row of Q* for each."""
     task = env.unwrapped
     altered = config.flicker or config.action_repeat > 1 or config.clip_rewards if config else False
     if (

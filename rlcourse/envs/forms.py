@@ -17,13 +17,13 @@ MOST_COMBINATIONS = 4_096
 
 
 def noting(env: Any, change: str) -> gym.Env:
-    """Keeps a few words on what the outermost wrapper does, for the run to report."""
+    """Keep a few words on what the outermost wrapper does, for the run to report."""
     env.rlcourse_change = change
     return env
 
 
 def _choices(space: gym.Space) -> list[int] | None:
-    """How many values each part of `space` has, if all of its parts are discrete."""
+    """Return how many values each part of `space` has, if all of its parts are discrete."""
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]
     if isinstance(space, spaces.MultiDiscrete):
@@ -41,7 +41,7 @@ def _parts(space: Any) -> list[tuple[Any, gym.Space]]:
 
 
 def _digits(space: Any, value: Any) -> list[int]:
-    """Each part's value, counted from 0."""
+    """Return each part's value, counted from 0."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
         return [digit for key, part in _parts(space) for digit in _digits(part, value[key])]
     return np.ravel(value - getattr(space, "start", 0)).tolist()
@@ -56,7 +56,7 @@ def _from_digits(space: Any, digits: Iterator[int]) -> Any:
 
 
 def standard_actions(env: gym.Env) -> gym.Env:
-    """Discrete from 0, where the actions can be counted. Others are for the agent to judge."""
+    """Number the actions from 0 if they can be counted. Others are for the agent to judge."""
     space = env.action_space
     if (counts := _choices(space)) is None:
         return env
@@ -113,7 +113,7 @@ def check_size(size: int, what: str, advice: str) -> None:
 def standard_observations(
     env: gym.Env, config: TaskConfig, for_table: bool, stored_shape: Sequence[int] | None
 ) -> gym.Env:
-    """Discrete from 0, a vector, or one image with any channels first."""
+    """Turn observations into Discrete from 0, a vector, or an image with its channels first."""
     space: Any = env.observation_space
     if isinstance(space, spaces.Discrete):
         start, states = int(space.start), spaces.Discrete(int(space.n))
@@ -160,7 +160,7 @@ def _flattened(env: gym.Env) -> gym.Env:
 
 
 def _guess_layout(shape: tuple[int, ...], stored_shape: Sequence[int] | None) -> str:
-    """A stored run keeps the layout that it was trained with, whatever the guess is now."""
+    """Guess where an image's channels are. A stored run keeps the layout that it had."""
     if len(shape) < 3:
         return "channels_first"
     if stored_shape and len(shape) == 4 and len(stored_shape) == 1:

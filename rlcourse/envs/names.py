@@ -78,14 +78,14 @@ def resolve_id(name: str) -> str:
 
 
 def standard_id(name: str) -> str:
-    """The id that `name` stands for, or `name` itself if nothing is registered under it."""
+    """Return the id that `name` stands for, or `name` itself if nothing is registered under it."""
     with suppress(UsageError):  # building the environment reports that
         return name if name == OWN_TASK else resolve_id(name)
     return name
 
 
 def registered_settings(name: str) -> dict[str, Any]:
-    """The settings that give an Atari game the meaning that its id is registered with.
+    """Return the settings that give an Atari game the meaning that its id is registered with.
 
     Gymnasium itself applies the registration of any other environment.
     """
@@ -102,7 +102,7 @@ def registered_settings(name: str) -> dict[str, Any]:
 
 
 def import_named(name: str) -> str:
-    """The id in `module:Id-v0`, after importing the module. Never call this for a stored name."""
+    """Import the module of `module:Id-v0`, and return the id. Never pass a stored name."""
     module, colon, id_ = name.strip().partition(":")
     if not colon or name in gym.registry:
         return name
@@ -137,7 +137,7 @@ def import_registering(module: str) -> None:
 
 
 def portable_spec(id_: str) -> EnvSpec | None:
-    """What another process needs to register this id, even if its class is in a notebook."""
+    """Return what another process needs to register this id, even for a notebook's class."""
     spec = gym.registry.get(id_)
     if spec is None or str(spec.entry_point).startswith(("ale_py.", "gymnasium.", "rlcourse.")):
         return None
@@ -148,7 +148,7 @@ def portable_spec(id_: str) -> EnvSpec | None:
 
 
 def _parts(name: str) -> tuple[str | None, str, str | None]:
-    """The namespace, the name without case or punctuation, and the version."""
+    """Split a name into its namespace, its stem without case or punctuation, and its version."""
     typed = re.fullmatch(r"(?:(.*)/)?(.*?)(?:-v(\d+))?", name.strip(), re.IGNORECASE | re.DOTALL)
     assert typed  # the pattern matches anything
     return typed[1], _squash(typed[2]), typed[3]
@@ -164,7 +164,7 @@ def _is_old_atari(id_: str) -> bool:
 
 
 def _newest_ids(namespace: str | None) -> dict[str, str]:
-    """The newest id of each environment, by its name without case or punctuation."""
+    """Return the newest id of each environment, by its name without case or punctuation."""
     specs = [spec for spec in gym.registry.values() if not _is_old_atari(spec.id)]
     specs = [spec for spec in specs if spec.namespace not in ("phys2d", "tabular")]  # JAX twins
     if namespace:

@@ -20,7 +20,7 @@ RAW_SCORE = "rlcourse.score"
 
 
 def layers(env: gym.Env) -> Iterator[gym.Wrapper]:
-    """Its wrappers, from the innermost out."""
+    """Yield an environment's wrappers, from the innermost out."""
     if isinstance(env, gym.Wrapper):
         yield from layers(env.env)
         yield env
@@ -51,7 +51,7 @@ class Normalisers:
                     setattr(wrapper, key, value)
 
     def freeze_at(self, state: Statistics) -> None:
-        """For playing an agent that was trained with `state`."""
+        """Load `state` and stop learning, in order to play an agent that was trained with it."""
         for name in state.keys() - self.wrappers.keys():
             if not name.startswith("NormalizeReward"):  # which acting does not depend on
                 raise UsageError(
@@ -94,7 +94,7 @@ class _Scoring(gym.Wrapper):
 
 
 def keep_raw_score(env: gym.Env) -> None:
-    """NormalizeReward's unit drifts, so `info[RAW_SCORE]` gets the game's return before it."""
+    """Put the return before NormalizeReward into `info[RAW_SCORE]`, as that one's unit drifts."""
     first = next((each for each in layers(env) if isinstance(each, NormalizeReward)), None)
     if first is not None and not isinstance(first.env, _Scoring):
         first.env = _Scoring(first.env)

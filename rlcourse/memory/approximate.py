@@ -21,7 +21,7 @@ def faiss_is_safe() -> bool:
 
 
 def make_index(name: str, exact_up_to: int, device: torch.device) -> Index:
-    """ "auto" scans every key on a GPU. On a CPU it takes faiss, which needs far less upkeep."""
+    """Build an index. "auto" is exact on a GPU, and faiss on a CPU, which needs little upkeep."""
     if name == "pynndescent":
         return SnapshotIndex(build_graph, exact_up_to, patience=40)
     if name == "faiss" and not faiss_is_safe():
@@ -32,7 +32,7 @@ def make_index(name: str, exact_up_to: int, device: torch.device) -> Index:
 
 
 def build_graph(keys: np.ndarray) -> Propose:
-    """pynndescent links each key to its near neighbours, and a query walks along the links."""
+    """Link each key to its near neighbours with pynndescent. A query walks along the links."""
     if "pynndescent" not in sys.modules:
         print(
             "Loading pynndescent. Its first use on a machine compiles for about three minutes.",
@@ -65,7 +65,7 @@ def build_graph(keys: np.ndarray) -> Propose:
 
 
 def _fit_cells(keys: np.ndarray) -> Any:
-    """faiss clusters the keys into cells, and a query scans only the few cells nearest to it."""
+    """Cluster the keys into cells with faiss. A query scans only the few cells nearest to it."""
     import faiss
 
     faiss.omp_set_num_threads(torch.get_num_threads())

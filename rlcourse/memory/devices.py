@@ -11,7 +11,7 @@ _CPU = torch.device("cpu"), "cpu"
 
 
 def fits(size: int, device: torch.device) -> bool:
-    """Whether `size` bytes can live on `device`, and leave half of what is free for networks."""
+    """Say whether `size` bytes fit on `device`, and leave half of its free memory for networks."""
     if device.type != "cuda":
         return False
     gc.collect()  # earlier runs in this notebook
@@ -38,7 +38,7 @@ class Mirror:
         self.copy: Tensor | None = None
 
     def read(self, slots: np.ndarray) -> Tensor:
-        """The rows at `slots`, on the device."""
+        """Return the rows at `slots`, on the device."""
         if self.copy is None:
             self.copy = to_device(self.rows[:1], self.device).new_zeros(self.rows.shape)
         stale = np.flatnonzero(self.stale)

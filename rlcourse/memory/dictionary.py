@@ -11,7 +11,7 @@ from rlcourse.memory.neighbours import ExactIndex, Index, squared_distances
 
 
 def state_id(observation: Any) -> int:
-    """A hash of the observation. Keys cannot serve: rounding makes equal states' keys differ."""
+    """Hash an observation. Keys cannot serve as ids, since rounding makes equal ones differ."""
     digest = hashlib.blake2b(np.asarray(observation).tobytes(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
 
@@ -53,7 +53,7 @@ class Dictionary:
         return self.columns[column][: len(self)]
 
     def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each query, its k nearest slots (or all, if fewer) and their squared distances."""
+        """Find each query's k nearest slots (or all, if fewer) and their squared distances."""
         if not self.slot_of:
             return np.zeros((len(queries), 0), np.int64), np.zeros((len(queries), 0), np.float32)
         slots = self.index.nearest(queries, min(k, len(self)))
@@ -96,13 +96,13 @@ class Dictionary:
             self.index.written(self["keys"], np.unique(slots))
 
     def eviction_order(self, count: int) -> np.ndarray:
-        """The `count` slots to give up first: the least recently used, and of those the lowest."""
+        """Choose the `count` slots to give up first: the least recently used, then the lowest."""
         ranks = self["last_used"] * len(self) + np.arange(len(self))
         oldest = ranks.argpartition(count - 1)[:count]
         return oldest[ranks[oldest].argsort()]
 
     def _victims(self, count: int) -> Iterator[int]:
-        """Ranks the slots once for a whole episode's writes, and passes over any written since."""
+        """Yield slots to evict. One ranking serves an episode, less any slots written since."""
         while True:
             ranked_at = self.time
             for slot in self.eviction_order(min(count, len(self))).tolist():
@@ -127,7 +127,7 @@ class Dictionary:
         return {"time": self.time, **{name: self[name] for name in self.columns}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Into an empty dictionary."""
+        """Load stored entries into an empty dictionary."""
         size, self.time = len(state["ids"]), state["time"]
         self._make_room(size)
         for name, column in self.columns.items():

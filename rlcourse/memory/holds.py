@@ -37,7 +37,7 @@ class Hold:
     def skips(
         self, skip_transitions: Callable, gamma: float, planned: int, terminated: bool, cost: float
     ) -> Iterator[Skip]:
-        """TempoRL's transitions that end at the newest step.
+        """Yield TempoRL's transitions that end at the newest step.
 
         They bootstrap from a learner that decides on every step. Charging each skip for its one
         decision would move all lengths alike, so a skip is credited with the decisions it saves.

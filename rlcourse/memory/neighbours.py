@@ -18,13 +18,13 @@ class Index(Protocol):
     """`keys` is always the whole live array: one row for each occupied slot."""
 
     def written(self, keys: np.ndarray, slots: np.ndarray) -> None:
-        """These distinct slots hold new keys."""
+        """Note that these distinct slots hold new keys."""
 
     def moved(self, keys: np.ndarray, slots: np.ndarray) -> None:
-        """These distinct slots' keys took a small gradient step."""
+        """Note that these distinct slots' keys took a small gradient step."""
 
     def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        """Slots (B, k), in any order, for a k of at most len(keys). Changes nothing."""
+        """Find slots (B, k), in any order, for a k of at most len(keys). This changes nothing."""
 
 
 def squared_distances(keys: np.ndarray, slots: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ def _with_room(tensor: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
 def best_candidates(
     keys: np.ndarray, queries: np.ndarray, slots: np.ndarray, unusable: np.ndarray, k: int
 ) -> np.ndarray:
-    """The k of each query's candidate slots that the live keys put nearest."""
+    """Return the k of each query's candidate slots that the live keys put nearest."""
     distances = squared_distances(keys, slots, queries)
     if unusable.any():
         if (~unusable).sum(axis=1).min() < k:  # too few were proposed
@@ -140,14 +140,14 @@ class ApproximateIndex(ABC):
 
     @abstractmethod
     def _candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """More than k slots for each query, as distances are rough, and which to pass over."""
+        """Propose over k slots for each query, as distances are rough, and say which to skip."""
 
 
 class SnapshotIndex(ApproximateIndex):
     """For a library that cannot add keys: slots written since its snapshot are searched exactly."""
 
     def __init__(self, build: Build, exact_up_to: int, patience: float) -> None:
-        """A rebuild comes after `patience` × √size writes, which balances it against scanning."""
+        """Plan a rebuild after `patience` × √size writes, which balances it against scanning."""
         super().__init__(exact_up_to)
         self.build, self.patience = build, patience
 

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 
 def _layout(observation_space: spaces.Space, action_space: spaces.Space) -> dict[str, tuple]:
-    """The shape and type of each column of one slot."""
+    """Return the shape and type of each column of one slot."""
     shape = observation_space.shape or ()
     return {
         "frames": (shape[1:] if len(shape) > 1 else shape, observation_space.dtype),
@@ -78,7 +78,7 @@ class Replay:
         return size * row_bytes(_layout(observation_space, action_space))
 
     def __len__(self) -> int:
-        """The number of transitions that can be sampled."""
+        """Return the number of transitions that can be sampled."""
         return int(self.columns["usable"].sum())
 
     @property
@@ -87,11 +87,11 @@ class Replay:
         return min(max(self.written) * self.lanes, self.slots)
 
     def slot_at(self, position: Any, lane: Any) -> Any:
-        """The slot of the frame that a lane was given as its number `position`, counted from 0."""
+        """Return the slot of a lane's frame number `position`, counted from 0."""
         return position % self.lane_size * self.lanes + lane
 
     def later(self, slots: Any, steps: Any) -> Any:
-        """The slots that come `steps` after `slots` in their lanes."""
+        """Return the slots that come `steps` after `slots` in their lanes."""
         return (slots + steps * self.lanes) % self.slots
 
     def add(
@@ -135,11 +135,11 @@ class Replay:
             self.mirror.stale[slot] = True
 
     def usable_slots(self) -> np.ndarray:
-        """Every slot that `batch` can read, in order."""
+        """Return every slot that `batch` can read, in order."""
         return np.flatnonzero(self.columns["usable"][: self.filled])
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """The slots of `count` transitions, uniformly and with replacement."""
+        """Draw the slots of `count` transitions, uniformly and with replacement."""
         if not (filled := self.filled):
             raise UsageError("The replay buffer is empty. Add a transition before sampling.")
         slots = np.empty(0, np.int64)
@@ -149,7 +149,7 @@ class Replay:
         return slots[:count]
 
     def batch(self, slots: np.ndarray) -> Batch:
-        """The n-step transitions from `slots`, cut short at an episode's end or the newest step."""
+        """Read the n-step transitions from `slots`, cut at an episode's end or the newest step."""
         columns = self.columns
         window = self.later(slots[:, None], np.arange(self.n_step))
         # Count each window's steps up to the first at which the episode does not continue.
@@ -172,7 +172,7 @@ class Replay:
         return self.columns["frames"].take(self._frame_slots(slots), axis=0)
 
     def read(self, slots: np.ndarray) -> Tensor:
-        """The observations, on the device."""
+        """Return the observations, on the device."""
         if self.mirror:
             try:
                 return self.mirror.read(self._frame_slots(slots))

@@ -59,7 +59,7 @@ class SequenceReplay:
         self.unfinished = [0] * lanes
 
     def __len__(self) -> int:
-        """The number of transitions in finished episodes."""
+        """Return the number of transitions in finished episodes."""
         return sum(length for _, length in self.episodes)
 
     def add(
@@ -93,12 +93,12 @@ class SequenceReplay:
         del self.episodes[oldest:oldest_whole]
 
     def ready(self, count: int) -> bool:
-        """Whether there are `count` episodes, or as many as will ever fit."""
+        """Say whether there are `count` episodes, or as many as will ever fit."""
         full = max(self.ring.written) > self.ring.lane_size
         return len(self.episodes) >= (1 if full else count)
 
     def draw(self, count: int, window: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """The starts and lengths of windows from `count` episodes: distinct ones, if there are."""
+        """Draw the starts and lengths of windows from `count` episodes, distinct if possible."""
         if not self.episodes:
             raise UsageError("The replay buffer has no finished episode. Add one before sampling.")
         chosen = rng.choice(len(self.episodes), count, replace=len(self.episodes) < count)
@@ -107,12 +107,12 @@ class SequenceReplay:
         return starts + rng.integers(lengths - kept + 1), kept
 
     def steps_before(self, starts: np.ndarray) -> np.ndarray:
-        """For each of `draw`'s starts, how many steps of its episode came earlier."""
+        """Count, for each of `draw`'s starts, the earlier steps of its episode."""
         indices = (bisect(self.episodes, start, key=itemgetter(0)) - 1 for start in starts)
         return starts - np.array([self.episodes[index][0] for index in indices], int)
 
     def windows(self, starts: np.ndarray, lengths: np.ndarray) -> Windows:
-        """The windows at `starts`, padded with zeros to the longest."""
+        """Return the windows at `starts`, padded with zeros to the longest."""
         ring, columns = self.ring, self.ring.columns
         t = np.arange(lengths.max() + 1)
         lanes, positions = np.divmod(starts[:, None] + t, LANE_SPAN)

@@ -13,14 +13,14 @@ class Trajectory:
         return bool(self.columns)
 
     def add(self, first: bool, **row: Any) -> None:
-        """`first` marks the step after a reset, which drops any episode that never ended."""
+        """Add a step. `first` marks the one after a reset, which drops an unfinished episode."""
         if first:
             self.columns = {}
         for name, value in {"first": first, **row}.items():
             self.columns.setdefault(name, []).append(value)
 
     def take(self) -> dict[str, np.ndarray]:
-        """Each column as an array. The trajectory is then empty."""
+        """Return each column as an array. The trajectory is then empty."""
         arrays, self.columns = self.state_dict(), {}
         return arrays
 

@@ -18,7 +18,7 @@ def is_bytes(space: spaces.Space) -> bool:
 
 
 def as_batch(observation: Any, space: spaces.Space, device: torch.device) -> tuple[Tensor, bool]:
-    """One observation or several as a batch on `device`, and whether it was one."""
+    """Make one observation or several a batch on `device`, and say whether it was one."""
     given = np.asarray(observation)
     batch = given.astype(np.float32) if given.dtype == np.float64 else given.copy()  # as MPS needs
     single = batch.shape == space.shape
@@ -31,7 +31,7 @@ def as_batch(observation: Any, space: spaces.Space, device: torch.device) -> tup
 def predict(
     network: nn.Module, observation: Any, space: spaces.Space, device: torch.device
 ) -> np.ndarray:
-    """A network's outputs for one observation, or a row for each of several."""
+    """Return a network's outputs for one observation, or a row for each of several."""
     batch, single = as_batch(observation, space, device)
     outputs = network(batch).cpu().numpy()
     return outputs[0] if single else outputs

@@ -40,7 +40,7 @@ class Convolution(nn.Conv2d):
 def convolutional_trunk(
     shape: Sequence[int], convolutions: Convolutions | None, first_padding: int = 0
 ) -> tuple[nn.Sequential, int]:
-    """Convolutions with ReLUs, flattened, and the size of their output. Vectors pass through."""
+    """Build convolutions with ReLUs, and count their flattened outputs. Vectors pass through."""
     if len(shape) == 1:
         return nn.Sequential(), shape[0]
     channels, height, width = shape

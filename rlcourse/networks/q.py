@@ -41,7 +41,7 @@ def trunk_and_head(
     layer_norm: bool,
     dueling: Callable | None,
 ) -> tuple[nn.Module, nn.Module]:
-    """The head starts at the last hidden layer, so that each dueling stream has one of its own."""
+    """Build both. The head has the last hidden layer, so each dueling stream gets its own."""
     trunk, features = convolutional_trunk(shape, convolutions)
     trunk.extend(dense_layers(features, hidden[:-1], layer_norm))
     inputs = [features, *hidden[:-1]][-1]
@@ -54,7 +54,7 @@ def trunk_and_head(
 
 
 def own_head(build: Callable, inputs: spaces.Box, action_space: spaces.Space) -> nn.Module:
-    """A learner's network, tried once so that a misfit shows before training."""
+    """Build a learner's network, and try it once so that a wrong shape shows before training."""
     head = build(inputs, action_space)
     given, wanted = (2, *inputs.shape), (2, spaces.flatdim(action_space))
     try:

@@ -11,7 +11,7 @@ def layers_of(network: nn.Module, *kinds: type[nn.Module]) -> dict[str, nn.Modul
 
 
 def output_names(network: nn.Module) -> set[str]:
-    """The parameters of the last dense layer, or of the last of each dueling stream."""
+    """Name the parameters of the last dense layer, or of the last of each dueling stream."""
     dueling = isinstance(network.head, DuelingHead)
     names = set()
     for stream in ("head.value", "head.advantage") if dueling else ("head",):

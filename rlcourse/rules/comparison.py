@@ -4,12 +4,12 @@ import numpy as np
 
 
 def interquartile_mean(scores: np.ndarray) -> float:
-    """The mean without the lowest and the highest ⌊n/4⌋ of the n scores."""
+    """Return the mean without the lowest and the highest ⌊n/4⌋ of the n scores."""
     cut = len(scores) // 4
     return float(np.sort(scores)[cut : len(scores) - cut].mean())
 
 
 def probability_of_improvement(new: np.ndarray, old: np.ndarray) -> float:
-    """The share of all pairs of runs in which `new` beats `old`. A tie counts as half."""
+    """Return the share of all pairs of runs in which `new` beats `old`. A tie counts as half."""
     gaps = np.subtract.outer(new, old)
     return float((gaps > 0).mean() + (gaps == 0).mean() / 2)

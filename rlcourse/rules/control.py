@@ -6,7 +6,7 @@ from rlcourse.rules.shapes import check_shapes
 
 
 def ddpg_target(reward: Tensor, terminated: Tensor, discount: Tensor, next_value: Tensor) -> Tensor:
-    """y = r + γ (1 − d) Q̄(s′, μ̄(s′)). `discount` is γ, or γ^m if `reward` spans m steps."""
+    """Return y = r + γ (1 − d) Q̄(s′, μ̄(s′)). `discount` is γ, or γ^m for m steps' reward."""
     check_shapes(
         reward=(reward, "B"),
         terminated=(terminated, "B"),
@@ -17,11 +17,11 @@ def ddpg_target(reward: Tensor, terminated: Tensor, discount: Tensor, next_value
 
 
 def actor_loss(q: Tensor) -> Tensor:
-    """−mean Q(s, μ(s)): going down this loss is going up the critic."""
+    """Return −mean Q(s, μ(s)). Going down this loss is going up the critic."""
     check_shapes(q=(q, "B"))
     return -q.mean()
 
 
 def soft_update(target: Tensor, online: Tensor, tau: float) -> Tensor:
-    """A target network's new weights: θ̄ ← τ θ + (1 − τ) θ̄."""
+    """Return a target network's new weights: θ̄ ← τ θ + (1 − τ) θ̄."""
     return target.lerp(online, tau)

@@ -11,7 +11,7 @@ Array = TypeVar("Array", np.ndarray, Tensor)
 
 
 def episodic_q(distances: Array, values: Array, kernel: str, delta: float) -> Array:
-    """Q = Σ w_i v_i / Σ w_i over the last axis. w_i is 1 for "mean", and else 1 / (D_i + δ)."""
+    """Return Q = Σ w_i v_i / Σ w_i on the last axis. w_i is 1 for "mean", else 1 / (D_i + δ)."""
     if distances.shape != values.shape:
         raise ValueError(f"Expected equal shapes, not {distances.shape} and {values.shape}.")
     weights = distances**0 if kernel == "mean" else 1 / (distances + delta)
@@ -19,7 +19,7 @@ def episodic_q(distances: Array, values: Array, kernel: str, delta: float) -> Ar
 
 
 def episode_returns(rewards: np.ndarray, values: np.ndarray, gamma: float, n: int) -> np.ndarray:
-    """G_t = Σ_{i<m} γ^i r_{t+i} + γ^m V_{t+m}, with m = min(n, T − t), for each of T steps.
+    """Return G_t = Σ_{i<m} γ^i r_{t+i} + γ^m V_{t+m} for T steps, with m = min(n, T − t).
 
     `values` has T + 1 entries, of which the last is 0 if the episode terminated.
     """

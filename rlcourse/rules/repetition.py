@@ -10,7 +10,7 @@ from rlcourse.rules.shapes import check_shapes
 def skip_transitions(
     rewards: Sequence[float], gamma: float, planned: int, terminated: bool
 ) -> list[tuple[int, int, float]]:
-    """What a repetition's m-th step teaches: (i, j, R) for "from state i, j steps of it pay R".
+    """List what a repetition's m-th step teaches: (i, j, R) if j steps from state i pay R.
 
     `rewards` are its m rewards so far. If that step ended the episode, every longer skip
     that fits in the `planned` repetition would have ended it in the same way.
@@ -24,6 +24,6 @@ def skip_transitions(
 
 
 def figar_value(logits: Tensor, q: Tensor) -> Tensor:
-    """Σ_j p_j Q_j: a state's value if the repetition j is drawn from p = softmax(logits)."""
+    """Return Σ_j p_j Q_j, a state's value if the repetition j is drawn from softmax(logits)."""
     check_shapes(logits=(logits, "B J"), q=(q, "B J"))
     return (logits.softmax(dim=1) * q).sum(dim=1)

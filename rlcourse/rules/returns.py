@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 
 def n_step_return(rewards: np.ndarray, lengths: np.ndarray, gamma: float) -> np.ndarray:
-    """R = Σ_{i<m} γ^i r_i for each row of `rewards` (B, n), whose m is in `lengths` (B,)."""
+    """Return R = Σ_{i<m} γ^i r_i for each row of `rewards` (B, n), with m in `lengths` (B,)."""
     if rewards.ndim != 2 or lengths.shape != rewards.shape[:1]:
         raise ValueError(f"Expected shapes (B, n) and (B,), not {rewards.shape}, {lengths.shape}.")
     i = np.arange(rewards.shape[1])
@@ -13,7 +13,7 @@ def n_step_return(rewards: np.ndarray, lengths: np.ndarray, gamma: float) -> np.
 
 
 def discounted_returns(rewards: ArrayLike, gamma: float) -> np.ndarray:
-    """G_t = r_t + γ G_{t+1} for every step of one episode."""
+    """Return G_t = r_t + γ G_{t+1} for every step of one episode."""
     returns = np.array(rewards, dtype=float)
     for t in reversed(range(len(returns) - 1)):
         returns[t] += gamma * returns[t + 1]

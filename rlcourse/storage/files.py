@@ -15,7 +15,7 @@ LOCK = ".lock"
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Explains a write that fails."""
+    """Turn a write that fails into an error that says what to do."""
     try:
         yield
     except (OSError, SafetensorError) as error:

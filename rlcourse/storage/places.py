@@ -17,12 +17,12 @@ LARGE = 100_000_000  # bytes
 
 @cache
 def _temporary() -> TemporaryDirectory:
-    """The folder of all runs with keep=False. Python deletes it as it exits."""
+    """Make the folder of all runs with keep=False, which Python deletes as it exits."""
     return TemporaryDirectory(prefix="rlcourse-not-kept-", ignore_cleanup_errors=True)
 
 
 def is_temporary(folder: Path) -> bool:
-    """Whether `folder` will be deleted when Python exits."""
+    """Say whether `folder` will be deleted when Python exits."""
     return bool(_temporary.cache_info().currsize) and folder.is_relative_to(_temporary().name)
 
 
@@ -81,6 +81,6 @@ def mention_if_large(folder: Path) -> None:
 
 
 def as_typed(folder: Path) -> str:
-    """The path of `folder`, from the working folder if it lies inside that."""
+    """Return the path of `folder`, from the working folder if it lies inside that."""
     here = Path.cwd()
     return (folder.relative_to(here) if folder.is_relative_to(here) else folder).as_posix()

@@ -27,7 +27,7 @@ def package_versions() -> dict[str, str]:
 
 
 def describe_spaces(env: gym.Env) -> dict[str, dict[str, Any]]:
-    """Enough to build the agent again without its environment. Equal bounds are stored once."""
+    """Describe the spaces, so that the agent can be built again without its environment."""
 
     def bounds(values: np.ndarray) -> list[str]:  # as text, since JSON has no infinity
         all_equal = np.all(values == values.flat[0])

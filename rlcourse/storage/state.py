@@ -19,7 +19,7 @@ TAGS: dict[type, str] = {Step: "$step", Decision: "$decision"}  # other tuples c
 
 
 def save_state(path: Path, state: Mapping[str, Any]) -> None:
-    """Arrays become tensors named by their path; the rest becomes JSON in the file's metadata."""
+    """Save arrays as tensors that are named by their path, and the rest as JSON metadata."""
     tensors: dict[str, torch.Tensor] = {}
     storages: set[int] = set()
 
@@ -101,7 +101,7 @@ def load_state(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def explaining_misfit(path: Path) -> Iterator[None]:
-    """Around the loading of `path`'s state into an agent: explains a misfit."""
+    """Turn an error in loading `path` into an agent into one that says what to do."""
     try:
         yield
     except (IndexError, KeyError, MemoryError, RuntimeError, TypeError, ValueError) as error:

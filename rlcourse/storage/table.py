@@ -51,7 +51,7 @@ class Table:
         return f"<{len(self)} rows of {', '.join(self.columns)}>"
 
     def last(self) -> dict[str, float]:
-        """The newest row, without its missing values."""
+        """Return the newest row, without its missing values."""
         row = {name: values[-1] for name, values in self.columns.items() if values}
         return {name: value for name, value in row.items() if not math.isnan(value)}
 

@@ -43,7 +43,7 @@ def fingerprint(thing: Any) -> str:
 
 
 def _edit_since_import(module_name: str) -> bytes:
-    """A sweep's processes import a file anew, while this one keeps what it read before."""
+    """Return a file's text if it changed since its import, as workers will import it anew."""
     spec = getattr(sys.modules.get(module_name), "__spec__", None)
     if not (spec and _is_learners(module_name) and (file := Path(spec.origin or "")).is_file()):
         return b""
@@ -57,7 +57,7 @@ def _edit_since_import(module_name: str) -> bytes:
 
 @cache
 def package_fingerprint() -> str:
-    """Of the files that decide what a run learns."""
+    """Fingerprint the package's files that decide what a run learns."""
     folders = "agents", "envs", "memory", "networks", "rules"
     files = sorted(path for folder in folders for path in (PACKAGE / folder).rglob("*.py"))
     return fingerprint([path.read_text(encoding="utf-8") for path in files])
@@ -76,7 +76,7 @@ def _codes(code: CodeType) -> list[CodeType]:
 
 
 def _outline(thing: Any, seen: dict[int, Any]) -> Any:
-    """`thing` as nested lists of plain values. `seen` has what is outlined or under way."""
+    """Turn `thing` into nested lists of plain values. `seen` has what is done or under way."""
     if isinstance(thing, PLAIN):
         return thing
     if isinstance(thing, set | frozenset):
@@ -122,7 +122,7 @@ def _contents(thing: Any) -> Iterable[Any]:
 
 
 def _matters(name: str, member: Any) -> bool:
-    """Python and pydantic keep books in a class too. A run records a Config's values anyway."""
+    """Leave out what Python and pydantic keep in a class. A run records its settings anyway."""
     return isinstance(member, FunctionType) or not name.startswith(("__", "_abc_", "model_"))
 
 

@@ -18,7 +18,7 @@ class Sweep(dict[str, list[Run]]):
     """A dictionary from each arm's label to its runs, ready for `plots`."""
 
     def table(self, name: str = "evaluations") -> dict[str, list[Any]]:
-        """Every run's `episodes`, `evaluations` or `metrics` as one long table, for pandas.
+        """Join every run's `episodes`, `evaluations` or `metrics` into one table, for pandas.
 
         Each row also has its `label`, `seed`, `protocol`, and the settings in which arms differ.
         """
@@ -43,7 +43,7 @@ class Sweep(dict[str, list[Run]]):
         return dict(long)
 
     def summary(self, column: str = "return") -> str:
-        """Each arm's last evaluations: their mean, its 95% confidence interval, their protocol."""
+        """Describe each arm's last evaluations by their mean, its 95% interval and the protocol."""
         lines = []
         for label, runs in self.items():
             if not (values := [run.evaluations[column][-1] for run in runs if run.evaluations]):
@@ -61,7 +61,7 @@ class Sweep(dict[str, list[Run]]):
 
 
 def load_sweep(folder: str | Path) -> Sweep:
-    """The curves of a sweep's finished runs, by the names of their arms' folders.
+    """Open the curves of a sweep's finished runs, by the names of their arms' folders.
 
     A warning names each run that has not finished, since it is left out.
     """
@@ -84,7 +84,7 @@ def load_sweep(folder: str | Path) -> Sweep:
 
 
 def _warn_if_mixed(runs: list[Run]) -> None:
-    """Sweeps of different seeds can share a folder, and neither then sees the other's runs."""
+    """Warn if runs differ in more than their seeds, as two sweeps can share a folder."""
     first, *others = (
         {**run.config, **{f"{role} code": code for role, code in (run._record.code or {}).items()}}
         for run in runs

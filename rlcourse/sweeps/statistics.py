@@ -6,13 +6,13 @@ import numpy as np
 
 
 def running_mean(values: np.ndarray, window: int) -> np.ndarray:
-    """The mean of the last `window` values, or of all so far while there are fewer."""
+    """Return the mean of the last `window` values, or of all so far while there are fewer."""
     sums = np.convolve(values, np.ones(window))[: len(values)]
     return sums / np.minimum(np.arange(1, len(values) + 1), window)
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float, float]:
-    """The mean of per-seed results, and the ends of its 95% confidence interval by Student's t.
+    """Return the mean of per-seed results, and its 95% confidence interval by Student's t.
 
     The ends are NaN for one seed or for equal seeds, which show no spread to estimate them from.
     """
@@ -26,7 +26,7 @@ def mean_interval(values: np.ndarray) -> tuple[float, float, float]:
 
 
 def interval_in_words(values: np.ndarray, style: Callable[[float], str]) -> str:
-    """The ends of `mean_interval`, each written by `style`, or the reason that there are none."""
+    """Write the ends of `mean_interval` with `style`, or say why there are none."""
     if np.ptp(values) == 0:
         return "none from one seed" if len(values) == 1 else "none from equal scores"
     _, low, high = mean_interval(values)

@@ -99,7 +99,7 @@ class Evaluator(Callback):
             self._evaluate(training)
 
     def _stop_if_solved(self, training: Training, bar: float) -> None:
-        """An evaluation that falls short of the bar ends early and leaves no row."""
+        """Evaluate, and stop if every game reaches `bar`. A failed try leaves no row."""
         if training.stopped:
             return
         result = self._play(training, give_up_below=bar)

@@ -27,7 +27,7 @@ def available_devices() -> list[str]:
 
 
 def check_device(device: str | torch.device) -> str:
-    """A device's standard name. RLCOURSE_DEVICE, if it is set, stands in for "auto"."""
+    """Return a device's standard name. RLCOURSE_DEVICE, if it is set, stands in for "auto"."""
     name, available, origin = str(device).strip().lower(), available_devices(), ""
     if name == "auto" and (default := os.environ.get("RLCOURSE_DEVICE", "").strip()):
         name, origin = default.lower(), ", which RLCOURSE_DEVICE names"
@@ -42,7 +42,7 @@ def check_device(device: str | torch.device) -> str:
 
 
 def pick_device(device: str | torch.device) -> torch.device:
-    """`auto` takes a CUDA GPU that can train. Apple's MPS must be asked for by name."""
+    """Choose the device. "auto" takes a CUDA GPU that can train, and MPS must be named."""
     asked = name = check_device(device)
     if asked == "auto":
         name = "cuda" if "cuda" in available_devices() else "cpu"
@@ -57,7 +57,7 @@ def pick_device(device: str | torch.device) -> torch.device:
 
 @cache
 def training_fault(device: str) -> str | None:
-    """torch also lists GPUs that it cannot use, so try one update with each kind of layer."""
+    """Try one update on a device and return its error, as torch also lists unusable GPUs."""
     try:
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
             layers = nn.ModuleList([nn.Conv2d(1, 2, 2), nn.LayerNorm(2), nn.LSTM(2, 2)]).to(device)
@@ -74,7 +74,7 @@ def training_fault(device: str) -> str | None:
 def build_on_device(
     build: Callable[[torch.device], Agent], device: str | torch.device
 ) -> tuple[Agent, list[str]]:
-    """The agent on its device, and what to tell the user if `auto` passed over a GPU."""
+    """Build the agent on its device, with a remark if "auto" passed over a GPU."""
     if check_device(device) != "auto" or "cuda" not in available_devices():
         return build(pick_device(device)), []
     if not (agent := build(torch.device("cpu"))).gains_from_gpu():

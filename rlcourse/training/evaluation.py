@@ -106,7 +106,7 @@ class Game:
             self.player.game_over |= self.idle >= STALL
 
     def result(self) -> tuple[float, int, int, float, float]:
-        """Its entry in each array of an `Evaluation`."""
+        """Return this game's entry in each array of an `Evaluation`."""
         player, score, discounted = self.player, math.nan, math.nan
         if player.game_over:
             score = player.score
@@ -156,7 +156,7 @@ def evaluate(
 
 
 def heldout_states(env: gym.Env, count: int, seed: int) -> list[Any]:
-    """States that random play visits."""
+    """Collect states that random play visits."""
     seed = derive_seed(seed, "heldout")
     env.action_space.seed(seed)
     states = [env.reset(seed=seed)[0]]
@@ -205,7 +205,7 @@ class Episode:
 
 
 def _show_the_coming_torque(env: gym.Env, state: Any, frames: list[Any]) -> None:
-    """Pendulum draws its last torque, so the frame before a step is drawn again after that step."""
+    """Draw the frame before a step again, since Pendulum shows the torque of the last step."""
     pendulum: Any = env.unwrapped
     if hasattr(pendulum, "last_u") and state is not None:
         after, pendulum.state = pendulum.state, state
@@ -214,7 +214,7 @@ def _show_the_coming_torque(env: gym.Env, state: Any, frames: list[Any]) -> None
 
 
 def play(agent: Agent, env: gym.Env, config: Config, seed: int, steps: int, film: bool) -> Episode:
-    """The first game of `evaluate` with this seed, kept for looking at."""
+    """Play the first game of `evaluate` with this seed, and keep each of its steps."""
     player = evaluation_player(agent, env, config, seed, 0)
     player.start_game(0)
     film = film and env.render_mode == "rgb_array"

@@ -106,7 +106,7 @@ class Captured:
         return metrics
 
     def _record(self, batch: Any) -> None:
-        """Recording runs nothing, so the weights are as they were, also if it fails."""
+        """Record the update. That runs nothing, so the weights stay as they are if it fails."""
         gc.collect()  # an earlier run's graph must not be freed in mid-recording
         self.batch = type(batch)(*(tensor.clone() for tensor in batch))
         graph, main = torch.cuda.CUDAGraph(), torch.cuda.current_stream(self.device)

@@ -70,7 +70,7 @@ class Training:
         return self.player
 
     def statistics(self) -> Statistics:
-        """What normalising wrappers have learned. Each environment has its own; these are kept."""
+        """Return what the first environment's normalising wrappers have learned."""
         return self.players[0].normalisers.state_dict()
 
     @property
@@ -86,7 +86,7 @@ class Training:
         self.stopped = self.interrupted = True
 
     def progress(self) -> tuple[int, int, str]:
-        """What is spent, the budget, and their unit."""
+        """Return what is spent, the budget, and their unit."""
         if self.config.loop.steps:
             return self.clock.step, self.config.loop.steps, "step"
         return self.clock.episode, self.config.loop.episodes, "episode"
@@ -102,7 +102,7 @@ class Training:
             self.tables.episodes.append(self.stamp() | row | {"decisions": self.player.decisions})
 
     def stamp(self) -> dict[str, float]:
-        """The columns that every table starts with."""
+        """Return the columns that every table starts with."""
         seconds = round(self.seconds, 2)
         return {"step": self.clock.step, "episode": self.clock.episode, "seconds": seconds}
 
@@ -119,7 +119,7 @@ class Training:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
-        """Returns whether every unfinished game could be rebuilt."""
+        """Load a checkpoint, and return whether every unfinished game could be rebuilt."""
         self.clock = Clock(state["step"], state["episode"])
         self.agent.load_state_dict(state["agent"])
         self.episode_parts.load_state_dict(state.get("episodes", {}))
@@ -135,16 +135,16 @@ class Callback:
     """Override any of these, and pass an instance in `train(callbacks=[...])`."""
 
     def on_start(self, training: Training) -> None:
-        """Before the first step, also of a resumed run."""
+        """Act before the first step, also of a resumed run."""
 
     def on_episode(self, training: Training) -> None:
-        """After the last step of a whole game, just before `on_step`."""
+        """Act after the last step of a whole game, just before `on_step`."""
 
     def on_step(self, training: Training) -> None:
-        """After each step and its update. `training.stop()` ends the run."""
+        """Act after each step and its update. `training.stop()` ends the run."""
 
     def on_end(self, training: Training) -> None:
-        """After the last step, unless training failed."""
+        """Act after the last step, unless training failed."""
 
     def close(self) -> None:
-        """Always, last of all: release files and windows."""
+        """Release files and windows. This is always called, and last of all."""

@@ -35,7 +35,7 @@ class Metrics:
             self.settled()
 
     def settled(self) -> dict[str, tuple[float, int]]:
-        """Each metric's sum and count, with nothing left waiting."""
+        """Return each metric's sum and count, with nothing left waiting."""
         waiting, self.waiting = self.waiting, []
         if waiting:
             device = waiting[0][2].device

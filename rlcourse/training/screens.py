@@ -21,7 +21,7 @@ def _require_pictures(env: gym.Env) -> None:
 
 
 def marked(frame: np.ndarray, held: int) -> np.ndarray:
-    """A frame with a border: blue if its action was just chosen, and red if it was repeated."""
+    """Give a frame a border: blue if its action was just chosen, and red if it was repeated."""
     frame, width = frame.copy(), max(2, len(frame) // 30)
     colour = (0, 114, 178) if held == 1 else (213, 94, 0)
     frame[:width] = frame[-width:] = frame[:, :width] = frame[:, -width:] = colour
@@ -35,7 +35,7 @@ def _picture(player: Player) -> np.ndarray:
 
 class Video:
     def __init__(self, env: gym.Env, path: Path) -> None:
-        """Checks what recording needs; the file is made at the first frame."""
+        """Check what recording needs. The file is made at the first frame."""
         require_extra("imageio_ffmpeg", "video")
         _require_pictures(env)
         if path.suffix.lower() != ".mp4":

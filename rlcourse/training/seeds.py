@@ -17,7 +17,7 @@ def derive_seed(seed: int, purpose: str, number: int = 0) -> int:
 
 
 def random_state(device: torch.device) -> dict[str, torch.Tensor]:
-    """Of torch's generators that a run on `device` draws from, as for dropout."""
+    """Return the state of torch's generators that a run on `device` draws from."""
     state = {"torch_rng": torch.get_rng_state()}
     if device.type in GPU_KINDS:
         state[f"{device.type}_rng"] = getattr(torch, device.type).get_rng_state(device)
@@ -32,7 +32,7 @@ def set_random_state(state: Mapping[str, Any], device: torch.device) -> None:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds those generators, and afterwards puts back the caller's."""
+    """Seed torch's generators, and afterwards put back the caller's state."""
     before = random_state(device)
     torch.default_generator.manual_seed(seed)
     if device.type in GPU_KINDS:

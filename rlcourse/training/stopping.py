@@ -21,7 +21,7 @@ def notebook() -> Any:
 
 
 def _finish_assignment(value: object) -> str | None:
-    """If the package was called as `name = call()`, assign `value` to that name, and return it.
+    """Assign `value` if the package was called as `name = call()`, and return that name.
 
     Only an error cancels a notebook's queued cells, and an error would skip the assignment.
     """
@@ -79,7 +79,7 @@ class StopButton:
 
     @contextmanager
     def saving(self) -> Iterator[None]:
-        """A notebook gives no sign of a slow save, so a second press must not cut it short."""
+        """Ignore a second press in a notebook, which gives no sign that a slow save is going on."""
         self.may_interrupt = not self.double_click
         try:
             yield
@@ -109,7 +109,7 @@ class StopButton:
 
 @contextmanager
 def stopping_at_once(message: str) -> Iterator[None]:
-    """Around work with nothing to save: in a notebook, Stop shows `message` and no traceback."""
+    """Let Stop end work that has nothing to save. A notebook shows `message` alone."""
     if not notebook():
         yield
         return

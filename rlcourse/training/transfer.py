@@ -24,7 +24,7 @@ class TransferSource(NamedTuple):
     statistics: Statistics  # of the wrappers that its weights learned behind
 
     def describe(self) -> dict[str, Any]:
-        """What the new run's record keeps of it."""
+        """Return what the new run's record keeps of it."""
         facts = {key: self.config[key] for key in ("algorithm", "env", "seed")}
         return facts | {"step": self.step, "new_head": self.new_head}
 

@@ -18,7 +18,7 @@ CELL_PIXELS = 24
 
 
 def draw(*rows: str) -> np.ndarray:
-    """A picture with a square for each character of `COLOURS`."""
+    """Draw a picture with a square for each character of `COLOURS`."""
     cells = np.array([[COLOURS[cell] for cell in row] for row in rows], np.uint8)
     picture = cells.repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)
     picture[::CELL_PIXELS] = picture[:, ::CELL_PIXELS] = 255

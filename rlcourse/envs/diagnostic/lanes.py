@@ -30,7 +30,7 @@ class Lanes(FiniteTask):
         self.observation_space = spaces.Box(-1, 1, (2,))
 
     def observe(self, state: int) -> np.ndarray:
-        """The wind, and the pothole's side as ±1."""
+        """Return the wind, and the pothole's side as ±1."""
         wind, blocked = divmod(state, 2)
         return np.array([WINDS[wind], 2 * blocked - 1], np.float32)
 

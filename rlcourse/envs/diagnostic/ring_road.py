@@ -38,7 +38,7 @@ class RingRoad(gym.Env):
 
     @staticmethod
     def observe(place: Any) -> np.ndarray:
-        """The map coordinates of a place, which is counted in bends from the start of the ring."""
+        """Return the map coordinates of a place, counted in bends from the start of the ring."""
         angle = 2 * np.pi * place / BENDS
         return np.array([np.cos(angle), np.sin(angle)], np.float32).T
 
