@@ -36,6 +36,7 @@ OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
 TORCH_INDEX = "https://download.pytorch.org/whl"
 DEFAULT_CUDA = "cu130"  # the pinned torch's own default, so renew it with that pin
 
+OPEN_LAB = "from rlcourse.cli.lab import open_clone; open_clone()"
 PYTEST = ["-m", "pytest", "-q"]
 NBVAL = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout", "4500"]
 RUN_LESSONS = [*PYTEST, "-n", "2", "--dist", "loadscope", *NBVAL]
@@ -56,7 +57,8 @@ CHECKS = {
 POOL = ["--dist", "loadgroup", "--no-loadscope-reorder", "--ignore", "tests/stored_marks", "-rs"]
 EVERYTHING = [
     *CHECKS["lint"],
-    ["-m", "compileall", "-q", "rlcourse"],  # containers often forbid Python to do this by itself
+    # Containers often forbid Python to save compiled files by itself.
+    ["-m", "compileall", "-q", "rlcourse", "teaching/rlcourse_teaching"],
     [*PYTEST, "-n", "3", *POOL, *NBVAL, *NOTEBOOKS, "tests"],
 ]
 GPU_LESSONS = {
@@ -250,7 +252,7 @@ def main(arguments: list[str]) -> int:
     install(FOR_LEARNERS if opens_lab else FOR_ALL, torch_choice)
     if opens_lab:
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for JupyterLab to answer
-        return run([str(PYTHON), "-m", "rlcourse.cli.lab", *arguments])
+        return run([str(PYTHON), "-c", OPEN_LAB, *arguments])
     if command == "docs":
         return run([str(PYTHON), "tools/build_site.py"])
     return test(rest) if tests else 0

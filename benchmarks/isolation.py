@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from rlcourse.grading import sandbox
-from rlcourse.grading.batch import grade
+from rlcourse_teaching import sandbox
+from rlcourse_teaching.batch import grade
 
 ROOT = Path(__file__).parents[1]
 MASTERS = "teaching/assignments/a4_td3.ipynb", "tests/stored_marks/format-1/tiny.ipynb"

@@ -8,7 +8,6 @@ import psutil
 import torch
 
 from rlcourse import api
-from rlcourse.grading import sandbox
 from rlcourse.storage.folder import package_versions
 from rlcourse.training.devices import CUDA_ADVICE, available_devices, pick_device, training_fault
 
@@ -68,6 +67,8 @@ def _extras() -> str:
 
 
 def _sandbox() -> str:
+    from rlcourse_teaching import sandbox
+
     if cause := sandbox.fault():
         return f"MISSING, which matters only to `rlcourse grade`: {cause}. {sandbox.advice()}"
     return "isolates the notebooks that `rlcourse grade` runs"

@@ -10,10 +10,10 @@ from pathlib import Path
 import nbformat
 from nbgrader import api
 
-from rlcourse.grading import cells
-from rlcourse.grading.batch import grade
-from rlcourse.grading.kernel import Outcome
-from rlcourse.grading.release import Master
+from rlcourse_teaching import cells
+from rlcourse_teaching.batch import grade
+from rlcourse_teaching.kernel import Outcome
+from rlcourse_teaching.release import Master
 
 MASTERS = Path(__file__).parents[1] / "teaching" / "assignments"
 OLD_MASTERS = Path(__file__).parent / "stored_marks" / "masters"  # those of bf7ce02

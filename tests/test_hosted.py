@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import rlcourse as rl
 from rlcourse import cli
-from rlcourse.first_cell import as_requirement, first_cell, name_source
-from rlcourse.grading.release import Master
+from rlcourse_teaching.first_cell import as_requirement, first_cell, name_source
+from rlcourse_teaching.release import Master
 
 ROOT = Path(__file__).parents[1]
 URL = "https://example.org/teacher/rlcourse"
@@ -38,7 +38,8 @@ def test_the_requirements_admit_all_that_colab_has():
         for each in map(Requirement, project["dependencies"])
         if not each.marker or each.marker.evaluate({"python_version": "3.13"})
     }
-    assert needed.keys() - hosted.keys() == {"faiss-cpu", "jupyterlab", "loky"}  # no pygame-ce
+    # pygame-ce must not be among these, because it would overwrite Colab's pygame.
+    assert needed.keys() - hosted.keys() <= {"faiss-cpu", "jupyterlab", "loky", "tomlkit"}
     assert not [name for name in needed.keys() & hosted.keys() if hosted[name] not in needed[name]]
 
 

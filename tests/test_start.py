@@ -74,7 +74,7 @@ def test_installs_once_and_again_when_the_versions_change(start):
         assert start.main(["--no-browser"]) == 0
     assert sum("pip install" in command for command in start.commands) == 1
     assert start.commands[-1].endswith("--no-browser")
-    assert "-m rlcourse.cli.lab" in start.commands[-1]
+    assert start.OPEN_LAB in start.commands[-1]
     for _ in range(2):  # first for the tools, and then for the new version
         start.commands.clear()
         start.main(["install"]), start.main([])
@@ -153,8 +153,8 @@ def test_pygame_ce_makes_way_where_pygame_has_a_wheel(start, minor, removed):
 @pytest.mark.parametrize(
     ("arguments", "build", "last_command"),
     [
-        ("--torch cpu", "cpu", "-m rlcourse.cli.lab"),
-        ("--port 9000 --torch cuda --no-browser", "cu130", "lab --port 9000 --no-browser"),
+        ("--torch cpu", "cpu", "open_clone()"),
+        ("--port 9000 --torch cuda --no-browser", "cu130", "open_clone() --port 9000 --no-browser"),
         ("install --torch=cu126", "cu126", ".[dev] torch==2.13.0+cu126"),
         ("--torch cpu docs", "cpu", "build_site.py"),
         ("test --torch cpu lessons", "cpu", "notebooks"),

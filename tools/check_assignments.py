@@ -12,8 +12,8 @@ import numpy as np
 
 import rlcourse as rl
 from rlcourse.cli.options import parse_seeds
-from rlcourse.grading import cells
 from rlcourse.rules import probability_of_improvement
+from rlcourse_teaching import cells
 
 MASTERS = Path(__file__).parents[1] / "teaching" / "assignments"
 ENOUGH = 0.8

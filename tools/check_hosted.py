@@ -21,7 +21,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-from rlcourse.first_cell import name_source
+from rlcourse_teaching.first_cell import name_source
 
 ROOT = Path(__file__).resolve().parents[1]
 LESSONS = "00_start_here", "01_dqn_cartpole", "09_temporl_grids"

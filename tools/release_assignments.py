@@ -4,8 +4,8 @@ import runpy
 import textwrap
 from pathlib import Path
 
-from rlcourse.grading.published import FINGERPRINTS, fingerprints
-from rlcourse.grading.release import Master
+from rlcourse_teaching.published import FINGERPRINTS, fingerprints
+from rlcourse_teaching.release import Master
 
 ROOT = Path(__file__).resolve().parents[1]
 MASTERS = sorted(ROOT.glob("teaching/assignments/*.ipynb"))

@@ -5,8 +5,17 @@ import sys
 
 import typer
 
-from rlcourse.cli import course, runs
+from rlcourse import doctor
+from rlcourse.cli import lab, runs
 from rlcourse.errors import UsageError
+from rlcourse_teaching.commands import add_teaching_commands
+
+
+def run_doctor() -> None:
+    """Check that this machine can run the course."""
+    if not doctor.doctor():
+        raise typer.Exit(1)
+
 
 app = typer.Typer(
     help="Open the lessons, train and evaluate agents, and set and grade assignments.",
@@ -15,16 +24,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(course.lab)
-app.command("doctor")(course.run_doctor)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab.lab)
+app.command("doctor")(run_doctor)
 app.command("presets")(runs.show_presets)
 for command in (runs.train, runs.resume, runs.evaluate, runs.sweep):
     app.command()(command)
-for classroom_command in (course.source, course.release, course.check, course.grade):
-    app.command()(classroom_command)
-classes = typer.Typer(help="Set up a class.", no_args_is_help=True, rich_markup_mode=None)
-classes.command("new")(course.new_class)
-app.add_typer(classes, name="class")
+add_teaching_commands(app)
 
 
 def main() -> None:

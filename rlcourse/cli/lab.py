@@ -1,10 +1,14 @@
-"""Gives a learner who installed the package a copy of the lessons to work in."""
+"""The command `rlcourse lab`, which copies the lessons for a learner and opens JupyterLab."""
 
 import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
 
 from rlcourse.errors import UsageError
 from rlcourse.storage.files import replacing
@@ -14,8 +18,25 @@ _PACKAGE = Path(__file__).parents[1]
 LESSONS = _PACKAGE / "lessons" if (_PACKAGE / "lessons").is_dir() else _PACKAGE.parent / "notebooks"
 
 
+def lab(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("rlcourse-lessons"),
+    copy_only: Annotated[bool, Option("--copy-only", help="Do not start JupyterLab.")] = False,
+) -> None:
+    """Copy the lessons and workshops that DIR lacks, and open JupyterLab, with further options."""
+    options = context.args
+    if str(folder).startswith("-"):
+        folder, options = Path("rlcourse-lessons"), [str(folder), *options]
+    copied, kept = copy_lessons(folder.expanduser())
+    print(f"Copied {len(copied)} notebooks into {folder}.", flush=True)
+    if kept:
+        print(f"Kept your {len(kept)}. For a fresh copy of one, rename it and run this again.")
+    if not copy_only:
+        raise typer.Exit(open_lab(folder.expanduser(), options))
+
+
 def for_learners(folder: Path = LESSONS) -> list[Path]:
-    """The lessons and then the workshops."""
+    """List the notebooks that a learner gets: the lessons, and then the workshops."""
     return [
         *sorted(folder.glob("[0-9][0-9]_*.ipynb")),
         *sorted(folder.glob("workshops/w[0-9]_*.ipynb")),
@@ -23,7 +44,7 @@ def for_learners(folder: Path = LESSONS) -> list[Path]:
 
 
 def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
-    """The names of the notebooks that were copied, and of those that were there already."""
+    """Copy the notebooks that `folder` lacks. Return their names, and the names of the others."""
     if folder.is_file():
         raise UsageError(f"{folder} is a file. Name a folder for the lessons.")
     if (taken := folder / "workshops").is_file():
@@ -41,6 +62,7 @@ def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def open_lab(folder: Path, options: list[str]) -> int:
+    """Run JupyterLab in `folder`, opened on the first lesson, and return its exit status."""
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         options = ["--allow-root", *options]
     # Ctrl-C reaches JupyterLab too, which asks before it shuts down.
@@ -52,5 +74,6 @@ def open_lab(folder: Path, options: list[str]) -> int:
     return subprocess.call([sys.executable, "-m", "jupyterlab", *start, *options], cwd=folder)
 
 
-if __name__ == "__main__":  # for start.py, which opens the clone's own notebooks
+def open_clone() -> None:
+    """Open JupyterLab on the clone's own notebooks, without copying them. start.py calls this."""
     sys.exit(open_lab(LESSONS, sys.argv[1:]))

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from classwork import MASTERS, OLD_MASTERS, SameProcess, as_bytes, edited, solved
 
-from rlcourse.grading import cells, marking
-from rlcourse.grading.batch import grade
-from rlcourse.grading.release import Master
+from rlcourse_teaching import cells, marking
+from rlcourse_teaching.batch import grade
+from rlcourse_teaching.release import Master
 
 
 @pytest.mark.parametrize("path", sorted(MASTERS.glob("*.ipynb")), ids=lambda path: path.stem)

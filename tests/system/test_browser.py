@@ -21,8 +21,8 @@ from processes import wait_for
 
 import rlcourse as rl
 from rlcourse.cli.lab import LESSONS
-from rlcourse.grading.batch import grade
-from rlcourse.grading.release import Master
+from rlcourse_teaching.batch import grade
+from rlcourse_teaching.release import Master
 
 pytestmark = needs_browser
 STOP = '[data-command="notebook:interrupt-kernel"]'

@@ -11,8 +11,8 @@ from pathlib import Path
 from classwork import OLD_MASTERS, as_bytes, edited, named, solved
 from nbformat.v4 import new_code_cell
 
-from rlcourse.grading import cells
-from rlcourse.grading.release import Master
+from rlcourse_teaching import cells
+from rlcourse_teaching.release import Master
 
 FULL = 7
 RIGHT = "return priorities**alpha / (priorities**alpha).sum()"

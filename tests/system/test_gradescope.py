@@ -13,7 +13,7 @@ from classwork import as_bytes, solved, tiny_master
 
 import rlcourse as rl
 from rlcourse import cli
-from rlcourse.grading.release import Master
+from rlcourse_teaching.release import Master
 
 
 def release(*arguments):

@@ -19,10 +19,10 @@ from typer.testing import CliRunner
 
 import rlcourse as rl
 from rlcourse import cli, doctor
-from rlcourse.grading import sandbox
-from rlcourse.grading.batch import grade
-from rlcourse.grading.kernel import Halted, Kernel, Limits
-from rlcourse.grading.release import Master
+from rlcourse_teaching import sandbox
+from rlcourse_teaching.batch import grade
+from rlcourse_teaching.kernel import Halted, Kernel, Limits
+from rlcourse_teaching.release import Master
 
 ROOT = Path(__file__).parents[2]
 ARGUMENTS = ["grade", "tiny.ipynb", "in", "--out", "marks"]
@@ -63,7 +63,6 @@ def grade_with(master, *sources):
 def test_a_notebook_learns_nothing_of_the_teachers(master, tmp_path, monkeypatch):
     monkeypatch.setenv("CANVAS_TOKEN", "a-made-up-token")
     private = [master.path, tmp_path / "in/ada.ipynb", tmp_path / "marks/gradebook.db"]
-    private += [ROOT / "teaching/assignments/a1_replay.ipynb", ROOT / "README.md"]
     row, page = grade_with(
         master,
         *(f"raise ValueError(open({str(path)!r}, 'rb').read())" for path in private),
@@ -77,11 +76,22 @@ def test_a_notebook_learns_nothing_of_the_teachers(master, tmp_path, monkeypatch
     assert not any(secret in page for secret in ("model answer", "Ada", "made-up"))
 
 
+def test_a_notebook_sees_no_master_or_answer_in_the_clone():
+    """An editable install puts the clone and its folder `teaching` on sys.path."""
+    private = ["teaching/assignments/a1_replay.ipynb", "teaching/answers/a1_replay.py", "README.md"]
+    with closing(Kernel(Limits(), threading.Event())) as kernel:
+        for path in (ROOT / name for name in private):
+            assert path.exists()
+            assert kernel.run(f"open({str(path)!r})").error == "FileNotFoundError"
+        assert kernel.run("import answers.a1_replay").error == "ModuleNotFoundError"
+
+
 def test_a_notebook_changes_nothing_outside_its_folder(master, tmp_path):
     subprocess.run(["git", "init", "-q"], check=True)
     Path("class.csv").write_text("id\nada\nbo\n")
     name = uuid.uuid4().hex
-    new = [Path(folder, name) for folder in (*sys.path[-2:], sandbox.PACKAGE, "/tmp", tmp_path)]
+    folders = *sys.path[-3:], sandbox.LIBRARY, sandbox.GRADER, "/tmp", tmp_path
+    new = [Path(folder, name) for folder in folders]
     try:
         row, _ = grade_with(
             master,
@@ -163,7 +173,7 @@ def test_the_trial_finds_each_way_in_which_a_sandbox_can_fail(bwrap):
 
 def test_private_files_among_the_programs_are_refused():
     with pytest.raises(rl.UsageError, match="Move it out"):
-        sandbox.require([Path("tiny.ipynb"), sandbox.PACKAGE / "marks"])
+        sandbox.require([Path("tiny.ipynb"), sandbox.LIBRARY / "marks"])
 
 
 def test_a_python_that_is_reached_through_links_runs(tmp_path, monkeypatch):

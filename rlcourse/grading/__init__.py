@@ -1,1 +1,0 @@
-"""Assignments: `release` for teachers, `check` for students, and `grade`. See docs/teaching.md."""
