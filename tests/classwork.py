@@ -1,4 +1,4 @@
-"""Students' notebooks, made from a master."""
+"""Makes masters, students' notebooks and sites' exports for the tests of the grader."""
 
 import copy
 import io
@@ -24,7 +24,7 @@ api.get_alembic_version = cache(api.get_alembic_version)
 
 
 class SameProcess:
-    """In place of a kernel, which would spend longer importing torch than running the tests."""
+    """Stands in for a kernel, which would spend longer importing torch than running the tests."""
 
     def __init__(self, limits, cancelled):
         self.names = {"__name__": "__main__"}
@@ -53,7 +53,7 @@ def named(notebook, name):
 
 
 def solved(master, **bodies):
-    """The students' copy with the master's answers, or with `bodies` for those of some cells."""
+    """Fill the students' copy with the master's answers, or with `bodies` for the named cells."""
     notebook = copy.deepcopy(master.released)
     for cell, original in zip(notebook, master.cells, strict=True):
         if cells.is_answer(cell):
@@ -87,7 +87,7 @@ def cell(new, source, name, **roles):
 
 
 def tiny_master(folder):
-    """An assignment that needs no torch, so that its kernels start quickly."""
+    """Write an assignment that needs no torch, so that its kernels start quickly."""
 
     code, text = nbformat.v4.new_code_cell, nbformat.v4.new_markdown_cell
     answer = "def double(x):\n    ### BEGIN SOLUTION\n    return x + x\n    ### END SOLUTION"
@@ -104,7 +104,7 @@ def tiny_master(folder):
 
 
 def counting_master(folder):
-    """Has no written answer, and gives `counting(n)` n of 15 marks, so a mark shows its owner."""
+    """Write a master of 15 marks, and return a function that makes a notebook worth n of them."""
     code = nbformat.v4.new_code_cell
     answer = "### BEGIN SOLUTION\nn = 15\n### END SOLUTION"
     notebook = [cell(code, answer, "n", solution=True)] + [
@@ -117,11 +117,12 @@ def counting_master(folder):
 
 
 def grade_export(files, roster=None, master="a1_count.ipynb", out="out", **options):
-    """Grades a zip of `files`, in the working folder, with the text of a `roster`."""
+    """Grade a zip of `files` in the working folder. `roster` is a path, or the text of a table."""
     Path("export.zip").write_bytes(zipped(files))
-    if roster:
-        options["roster_path"] = Path("roster.csv")
-        options["roster_path"].write_text(roster, encoding="utf-8")
+    if isinstance(roster, str):
+        Path("roster.csv").write_text(roster, encoding="utf-8")
+        roster = Path("roster.csv")
+    options["roster"] = roster
     return grade(Path(master), Path("export.zip"), Path(out), workers=1, **options)
 
 
@@ -131,12 +132,12 @@ def graded(master, **notebooks):
 
 
 def totals(rows):
-    """By name, of those that have an owner."""
+    """Return the totals by name, leaving out the submissions that were given to nobody."""
     return {row["name"]: row["total"] for row in rows if "given to nobody" not in row["notes"]}
 
 
 def canvas_export(*students):
-    """Each student is a sortable name and a user id."""
+    """Make Canvas's gradebook. Each student is a sortable name and a user id."""
     head = "Student,ID,SIS User ID,SIS Login ID,Section,Quiz (70),A1: Count (71),Current Score\n"
     head += ",,,,,,Manual Posting,\n    Points Possible,,,,,5.00,15.00,(read only)\n"
     return head + "".join(
@@ -145,7 +146,7 @@ def canvas_export(*students):
 
 
 def moodle_export(*students):
-    """Each student is a name and a participant's id, and then perhaps a group and a status."""
+    """Make Moodle's worksheet. Each student is a name and an id, and perhaps a group and status."""
     text = '\ufeffIdentifier,"Full name",Group,Status,Grade,"Maximum Grade","Grade can be changed",'
     text += '"Last modified (submission)","Last modified (grade)","Feedback comments"\n'
     for name, id_, *rest in students:

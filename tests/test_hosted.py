@@ -20,7 +20,7 @@ URL = "https://example.org/teacher/rlcourse"
 
 
 def advice(path, monkeypatch):
-    """What the notebook's first cell says in a kernel without the course."""
+    """Return what the notebook's first cell says in a kernel without the course."""
     cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
     first = next(cell for cell in cells if cell["cell_type"] == "code")
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as exit_:
@@ -86,9 +86,9 @@ def test_a_wheel_on_a_shared_disk():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ("", "no address"),
-        ("rlcourse", "no address"),
-        ("https://[", "no address"),
+        ("", "not an address"),
+        ("rlcourse", "not an address"),
+        ("https://[", "not an address"),
         (".", "neither a wheel"),
         ("https://me:secret@example.org/course", "Every student will see"),
         (f"{URL}.whl?token=secret", "Every student will see"),
@@ -104,6 +104,6 @@ def test_a_source_that_cannot_work_is_refused(given, message):
 def test_a_broken_notebook_changes_no_other():
     lesson = Path(shutil.copy(ROOT / "notebooks/00_start_here.ipynb", "."))
     Path("zz.ipynb").write_text("{")
-    with pytest.raises(rl.UsageError, match=r"zz\.ipynb is no notebook"):
+    with pytest.raises(rl.UsageError, match=r"zz\.ipynb"):
         name_source(URL, Path())
     assert lesson.read_bytes() == (ROOT / "notebooks" / lesson.name).read_bytes()

@@ -1,4 +1,4 @@
-"""Grades one submission, apart from any class or gradebook."""
+"""Grades one submission. Both `rlcourse grade` and the Gradescope autograder use this."""
 
 import copy
 import re
@@ -8,21 +8,25 @@ from nbformat import NotebookNode
 
 from rlcourse.errors import UsageError
 from rlcourse_teaching import cells
-from rlcourse_teaching.book import Result
 from rlcourse_teaching.kernel import Limits
 from rlcourse_teaching.marking import mark
+from rlcourse_teaching.marks_folder import Result
 from rlcourse_teaching.merging import merge
 from rlcourse_teaching.release import Master
-from rlcourse_teaching.submissions import Submission
+from rlcourse_teaching.submissions import File, Submission
 
+GRADER_FAILED = "the grader failed"
 SEED = re.compile(r"^The seeds of .* start at (\d+)\.$", re.M)  # as classroom.own_seeds prints
 
 
-def prove(master: Master, limits: Limits) -> None:
-    """A broken test, installation or limit would otherwise give the whole class zeros."""
+def check_master(master: Master, limits: Limits) -> None:
+    """Check that the master passes its own tests.
+
+    A broken test, installation or limit would otherwise give the whole class zeros.
+    """
     try:
         marks = mark(copy.deepcopy(master.cells), limits, threading.Event())
-    except RuntimeError as error:  # which is jupyter_client's, for a kernel that does not start
+    except RuntimeError as error:  # jupyter_client raises this when a kernel does not start
         raise UsageError(
             f"Nobody was graded, because no kernel starts: {error}. Check the installation with "
             "`rlcourse doctor`. ipykernel must be installed in this Python, and not by PYTHONPATH."
@@ -39,10 +43,18 @@ def prove(master: Master, limits: Limits) -> None:
 def grade_one(
     submission: Submission, master: Master, limits: Limits, cancelled: threading.Event
 ) -> tuple[Result, list[NotebookNode]]:
-    """Whatever goes wrong becomes the result's `problem`."""
-    result, usable, refused = Result(id=submission.id, name=submission.name), [], []
-    result.origin, result.age = submission.origin, submission.age
-    result.content = submission.content
+    """Return the submission's result, and the notebook that was run.
+
+    Any error becomes the result's `problem`, so that one submission cannot stop the class.
+    """
+    result = Result(
+        id=submission.id,
+        name=submission.name,
+        origin=submission.origin,
+        age=submission.age,
+        content=submission.content,
+    )
+    usable, refused = [], []
     try:
         for file in submission.files:
             try:
@@ -53,20 +65,17 @@ def grade_one(
             nothing = submission.problem or "no file"
             result.problem = f"unreadable: {'; '.join(refused[:5])}" if refused else nothing
             return result, []
-        # The newest that has answers. "hw (2)" is newer than "hw".
-        file, merged = max(
-            usable,
-            key=lambda pair: (pair[1].answered, pair[0].age, _copy_number(pair[0].name)),
-        )
+        # Take the newest notebook that has answers.
+        file, merged = max(usable, key=lambda pair: (pair[1].answered, _recency(pair[0])))
         result.seed = _first_seed(merged.cells)
         marks = mark(merged.cells, limits, cancelled)
     except Exception as error:
-        result.problem = f"the grader failed: {type(error).__name__}: {error}"
+        result.problem = f"{GRADER_FAILED}: {type(error).__name__}: {error}"
         return result, []
     result.file, result.failures = file.name, marks.failures
     result.troubles = [*merged.troubles, *marks.troubles]
     result.notes = merged.notes + marks.notes + [f"passed over {cause}" for cause in refused[:5]]
-    if usable[1:]:
+    if len(usable) > 1:
         result.troubles.append(f"{len(usable)} notebooks, of which the newest with answers counts")
     if not merged.answered:
         result.troubles.append("the notebook is blank")
@@ -75,14 +84,15 @@ def grade_one(
     return result, merged.cells
 
 
-def _copy_number(name: str) -> int:
-    number = re.search(r"(?:\((\d{1,9})\)|-(\d{1,2}))\.\w+$", name)
-    return int(number[1] or number[2]) if number else 0
+def _recency(file: File) -> tuple[tuple[int, ...], int]:
+    """Rank a file by its date and then its copy number, so that "hw (2)" is newer than "hw"."""
+    number = re.search(r"(?:\((\d{1,9})\)|-(\d{1,2}))\.\w+$", file.name)
+    return file.age, int(number[1] or number[2]) if number else 0
 
 
 def _first_seed(notebook: list[NotebookNode]) -> str:
-    outputs = (
-        each for cell in filter(cells.is_experiment, notebook) for each in cell.get("outputs", [])
-    )
+    """Read the first seed from the saved output of the student's experiment."""
+    experiments = filter(cells.is_experiment, notebook)
+    outputs = (output for cell in experiments for output in cell.get("outputs", []))
     found = SEED.search("".join(output.get("text", "") for output in outputs))
     return found[1] if found else ""

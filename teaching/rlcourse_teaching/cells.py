@@ -1,9 +1,11 @@
-"""Notebooks, and the roles that nbgrader's metadata gives their cells. Needs no nbgrader."""
+"""Reads notebooks, and the role that nbgrader's metadata gives each cell.
+
+This module does not import nbgrader, because students run `rlcourse check` without it.
+"""
 
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 from nbformat import NotebookNode, from_dict, v4
 
@@ -13,28 +15,25 @@ HIDDEN = re.compile(r"^[^\n]*BEGIN HIDDEN TESTS.*?END HIDDEN TESTS[^\n]*$", re.M
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
-def _text(value: Any) -> str:
-    return "".join(value).replace("\r\n", "\n")
-
-
 def parse(data: bytes) -> list[NotebookNode]:
-    """The cells of a notebook file, as forgivingly as can be. Raises ValueError with the cause."""
+    """Return the cells of a notebook file, tolerating small faults, or raise ValueError."""
     if not data.strip():
         raise ValueError("it is empty")
     try:
         stored = json.loads(data)  # which also takes a BOM
     except (ValueError, RecursionError):
         cut_off = data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{")
-        raise ValueError("it is cut off or damaged" if cut_off else "it is no notebook") from None
+        raise ValueError(f"it is {'cut off or damaged' if cut_off else 'not a notebook'}") from None
     try:
         return [_cell(cell) for cell in stored["cells"]]
     except (AttributeError, KeyError, TypeError):
-        raise ValueError("it is JSON, but no notebook") from None
+        raise ValueError("it is JSON, but not a notebook") from None
 
 
 def _cell(stored: dict) -> NotebookNode:
     cell = (v4.new_code_cell if stored["cell_type"] == "code" else v4.new_markdown_cell)()
-    cell.source = _text(stored.get("source", "")).encode(errors="replace").decode()
+    source = "".join(stored.get("source", "")).replace("\r\n", "\n")
+    cell.source = source.encode(errors="replace").decode()
     cell.id = str(stored.get("id", cell.id))
     cell.metadata = from_dict(dict(stored.get("metadata", {})))
     if not isinstance(cell.metadata.get("nbgrader", {}), dict):
@@ -70,7 +69,7 @@ def points_of(cell: NotebookNode) -> float:
 
 
 def is_question(cell: NotebookNode) -> bool:
-    """Whether it carries marks: a test, or a written answer."""
+    """Tell whether the cell carries marks, as a test or a written answer does."""
     return bool(cell.metadata.get("nbgrader", {}).get("grade"))
 
 
@@ -83,16 +82,16 @@ def is_test(cell: NotebookNode) -> bool:
 
 
 def is_experiment(cell: NotebookNode) -> bool:
-    """Too slow to run when grading. The marker sees the outputs that the student saved."""
+    """Tell whether the cell is too slow to grade. The marker sees its saved outputs instead."""
     return "experiment" in cell.metadata.get("tags", [])
 
 
 def forbidden_modules(notebook: list[NotebookNode]) -> list[str]:
-    """The modules that answers may not call, from tags such as `forbid:rlcourse.rules`."""
+    """List the modules that answers may not call, from tags such as `forbid:rlcourse.rules`."""
     tags = (str(tag) for cell in notebook for tag in cell.metadata.get("tags", []))
     return [tag.removeprefix("forbid:") for tag in tags if tag.startswith("forbid:")]
 
 
 def split_test(source: str) -> tuple[str, str]:
-    """A test's visible code, and its hidden code."""
+    """Split a test into its visible code and its hidden code."""
     return HIDDEN.sub("", source).strip(), "\n".join(HIDDEN.findall(source))

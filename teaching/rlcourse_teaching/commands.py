@@ -63,8 +63,7 @@ def release(
     memory: Memory = 2,
 ) -> None:
     """Write assignments for students, without solutions, hidden tests or outputs."""
-    from rlcourse_teaching import cells
-    from rlcourse_teaching.release import Master, release
+    from rlcourse_teaching.release import release
 
     if not gradescope:
         print(f"Wrote {', '.join(release(masters, out))} to {out}")
@@ -72,13 +71,9 @@ def release(
     from rlcourse_teaching.kernel import Limits
     from rlcourse_teaching.sites.gradescope import bundle
 
-    if masters[1:] or masters[0].is_dir():
+    if len(masters) > 1 or masters[0].is_dir():
         raise UsageError("An autograder is for one assignment. Give one master.")
     bundle(masters[0], out, Limits(seconds, memory))
-    master = Master(masters[0])
-    tested = sum(map(cells.points_of, filter(cells.is_test, master.cells)))
-    print(f"Wrote {out}, for Gradescope's 'Configure Autograder'. It holds the solutions.")
-    print(f"Give the autograder {tested:g} points, and manual grading {master.out_of - tested:g}.")
 
 
 def check(notebook: Path, seconds: Seconds = 30, memory: Memory = 2) -> None:
@@ -136,16 +131,18 @@ def grade(
     """
     require_extra("nbgrader", "classroom")
     from rlcourse.cli.options import resumable
-    from rlcourse_teaching import batch
-    from rlcourse_teaching.entries import PUBLISHED
+    from rlcourse_teaching import batch, reports
 
     with resumable():
         rows = batch.grade(
-            *(master, submissions, out, roster),
+            master,
+            submissions,
+            out,
             students=student or (),
             workers=workers,
             forget=forget or (),
             disposable=disposable,
+            roster=roster,
             groups=groups,
             extensions=extensions,
             heading=heading or None,
@@ -154,24 +151,4 @@ def grade(
             seconds=seconds,
             memory=memory,
         )
-    for row in rows:
-        if row["status"] not in ("complete", "to mark"):
-            which = f" ('{row['submission']}')" * ("unmatched: " in row["status"])
-            print(f"{row['name']}{which}: {row['status']}")
-    print(f"Wrote {len(rows)} rows to {out / 'grades.csv'}, and feedback to {out / 'feedback'}")
-    alike = sum(" is the same as " in row["notes"] for row in rows)
-    if alike:
-        print(f"With an answer or seeds in common: {alike}. See the column 'notes'.")
-    if copied := [row["name"] for row in rows if PUBLISHED in row["notes"]]:
-        print(f"With work {PUBLISHED}: {'; '.join(copied)}. See the column 'notes'.")
-    doubtful = sum("unmatched: " in row["status"] for row in rows)
-    if doubtful and (out / "matches.csv").exists():
-        print(
-            f"With no certain owner: {doubtful}. In {out / 'matches.csv'}, write each "
-            "one's student, or nobody, and run this command again."
-        )
-    if waiting := len({row["feedback"] for row in rows if row["status"].startswith("to mark")}):
-        print(
-            f"Unmarked written answers: {waiting}. Run `jupyter lab` in {out}, mark them under "
-            "Nbgrader > Formgrader > Manual Grading, and run this command again."
-        )
+    reports.print_summary(rows, out)

@@ -12,12 +12,24 @@ from rlcourse_teaching.first_cell import name_source
 from rlcourse_teaching.release import release
 
 COURSE = Path(rlcourse.__file__).parents[1]
-# Only what is listed is published, so nothing that a teacher keeps in the clone gets out.
+# Only these files are published, so a teacher's own files in the clone stay private.
 FOR_STUDENTS = (
-    *("LICENSE", "constraints.txt", "environment.yml", "hosted.txt", "pyproject.toml", "start.py"),
-    *(".gitignore", "docs/*.md", "docs/*.png", "assets/**/*.*"),
-    *("rlcourse/**/*.py", "rlcourse/**/*.toml", "rlcourse/**/*.txt", "rlcourse/py.typed"),
-    *("teaching/rlcourse_teaching/**/*.py", "teaching/rlcourse_teaching/published.txt"),
+    ".gitignore",
+    "LICENSE",
+    "constraints.txt",
+    "environment.yml",
+    "hosted.txt",
+    "pyproject.toml",
+    "start.py",
+    "assets/**/*.*",
+    "docs/*.md",
+    "docs/*.png",
+    "rlcourse/**/*.py",
+    "rlcourse/**/*.toml",
+    "rlcourse/**/*.txt",
+    "rlcourse/py.typed",
+    "teaching/rlcourse_teaching/**/*.py",  # students need the grader for `rlcourse check`
+    "teaching/rlcourse_teaching/published.txt",
 )
 FOR_THE_TEACHER = "assignments/*.ipynb", "answers/*.py", "README.md"
 
@@ -29,7 +41,7 @@ def new_class(folder: Path, address: str | None = None) -> str:
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UsageError(f"{folder} is in use, and was not changed. Name a new or empty folder.")
     if folder.resolve().is_relative_to(COURSE.resolve()):
-        raise UsageError(f"In {COURSE}, your masters could be committed. Name a folder outside it.")
+        raise UsageError(f"Your masters could get committed in {COURSE}. Name a folder outside it.")
     with writing(folder), tempfile.TemporaryDirectory() as name:
         students, teacher = Path(name, "students"), Path(name, "teacher")
         _copy(COURSE / "teaching", _matching(COURSE / "teaching", FOR_THE_TEACHER), teacher)

@@ -1,6 +1,5 @@
-"""The first cell of each lesson and assignment, which says how to install the course."""
+"""Writes the first cell of each notebook, which tells students how to install the course."""
 
-import itertools
 import json
 import re
 from pathlib import Path
@@ -12,16 +11,18 @@ from rlcourse.storage.files import write_text
 OPENING = "try:\n    import rlcourse as rl\nexcept ModuleNotFoundError:\n"
 BLOCK = re.compile(re.escape(OPENING) + r"    raise SystemExit\(\n(?: {8}.*\n)*    \) from None")
 ARCHIVES = ".whl", ".tar.gz", ".zip"
-UPLOADED = "students.zip"  # the source where a teacher names none
+UPLOADED = "students.zip"  # students install this file unless the teacher gives an address
 
 
 def first_cell(source: str | None) -> str:
+    """Return the code that imports the course, or else explains how to install it from `source`."""
     lines = [
         "This kernel does not have the course. On your own machine, run `python start.py` in the ",
         "course folder, and use the JupyterLab that it opens. On a hosted notebook, ",
     ]
+    if source == UPLOADED:
+        lines.append(f"upload your class's {source} beside it, ")
     if source:
-        lines += [f"upload your class's {source} beside it, "] if source == UPLOADED else []
         lines += ["run this in a new cell, and then run this cell again:\n%pip install ", source]
     else:
         lines += ["use your teacher's copy: `rlcourse source` puts a %pip install command in it."]
@@ -30,9 +31,9 @@ def first_cell(source: str | None) -> str:
 
 
 def as_requirement(given: str) -> str:
-    """A repository's address, a wheel's address or a wheel's path, as one word for pip."""
+    """Convert a repository's address, or a wheel's address or path, into an argument for pip."""
     text = given.strip()
-    if ssh := re.fullmatch(r"git@([\w.-]+):(.+)", text):  # students have no key of yours
+    if ssh := re.fullmatch(r"git@([\w.-]+):(.+)", text):  # students lack the teacher's SSH key
         text = f"https://{ssh[1]}/{ssh[2]}"
     if text and "://" not in text and (local := Path(text).expanduser()).exists():
         if not (local.name.endswith(ARCHIVES) or (local / "pyproject.toml").exists()):
@@ -44,7 +45,7 @@ def as_requirement(given: str) -> str:
         url = urlsplit("")
     if url.scheme.removeprefix("git+") not in ("https", "http", "file") or not url.path.strip("/"):
         raise UsageError(
-            f"'{given}' is no address, and no file that exists. Give the https address of your "
+            f"'{given}' is not an address or an existing file. Give the https address of your "
             "copy of the repository or of a wheel, or the path of a wheel that students can read."
         )
     if "@" in url.netloc or url.query:
@@ -61,15 +62,17 @@ def as_requirement(given: str) -> str:
     else:
         scheme = f"git+{scheme.removeprefix('git+')}"
         path = re.sub(r"(/-)?/(tree|commit|releases/tag)/", "@", path, count=1)
-    # With all else escaped, no shell needs quotes round it, and none can run any of it.
+    # Escape all other characters, so that a shell needs no quotes and finds no command in it.
     return f"{scheme}://{quote(url.netloc, safe=':')}{quote(path, safe='/@:+%')}"
 
 
 def name_source(given: str | None, *folders: Path) -> tuple[str, list[Path]]:
-    """Puts the command into each notebook under `folders`. Returns it, and those notebooks."""
-    source, notebooks = UPLOADED if given is None else as_requirement(given), {}
-    paths = ([each] if each.is_file() else sorted(each.rglob("*.ipynb")) for each in folders)
-    for path in itertools.chain(*paths):
+    """Put the install command into each notebook under `folders`. Return it and the notebooks."""
+    source = UPLOADED if given is None else as_requirement(given)
+    paths, notebooks = [], {}
+    for folder in folders:
+        paths += [folder] if folder.is_file() else sorted(folder.rglob("*.ipynb"))
+    for path in paths:
         if ".ipynb_checkpoints" in path.parts or path.name.startswith("."):
             continue
         try:
@@ -80,7 +83,7 @@ def name_source(given: str | None, *folders: Path) -> tuple[str, list[Path]]:
                     cell["source"], notebooks[path] = text.splitlines(keepends=True), notebook
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(
-                f"{path} is no notebook ({error}), and nothing was changed. Move it away."
+                f"{path} is not a notebook ({error}), so nothing was changed. Move it away."
             ) from None
     if not notebooks:
         raise UsageError(

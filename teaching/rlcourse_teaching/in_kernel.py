@@ -36,7 +36,7 @@ class Forbidden(Exception):
 
 
 def _as_python(cell: str) -> str:
-    """The cell with its magics and shell commands as calls, less those that install."""
+    """Convert the cell's magics and shell commands to Python, and drop those that install."""
     return INSTALLING.sub(r"\1pass", TransformerManager().transform_cell(cell))
 
 
@@ -72,7 +72,7 @@ def run_cell(cell: str, names: dict[str, Any]) -> None:
 
 
 def plain(value: Any) -> Any:
-    """Return the value. Raise NotPlain if it, or anything in it, matches whatever it meets."""
+    """Return the value, or raise NotPlain if it or anything in it would pass any comparison."""
     kind = type(value)
     if kind.__module__.partition(".")[0] not in ("builtins", "numpy", "torch"):
         hooks = "__array_function__", "__torch_function__", "an_attribute_that_nothing_has"
@@ -100,7 +100,7 @@ def _matches_a_decoy(value: Any) -> bool:
 
 
 class _PlainValues(ast.NodeTransformer):
-    """Passes all that a test asserts or compares through `plain`."""
+    """Rewrites a test so that each value that it asserts or compares goes through `plain`."""
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         node.test = self._checked(node.test)

@@ -1,4 +1,4 @@
-"""A Jupyter kernel in a sandbox, under limits of time, memory and output."""
+"""Runs a Jupyter kernel in a sandbox, under limits of time, memory and output."""
 
 import os
 import queue
@@ -23,16 +23,13 @@ OPTIONS = [STARTUP, "--HistoryManager.enabled=False"]  # which spares each kerne
 
 
 class Limits(NamedTuple):
-    seconds: float = 30  # for each cell
-    gigabytes: float = 2  # of memory, and also of files
+    seconds: float = 30.0  # for each cell
+    gigabytes: float = 2.0  # of memory, and also of files
     isolated: bool = True
 
     def isolated_if_possible(self) -> "Limits":
-        """The same limits, but without the sandbox if it does not work on this machine."""
+        """Return the same limits, but without the sandbox if it does not work on this machine."""
         return self._replace(isolated=not sandbox.fault())
-
-
-USUAL_LIMITS = Limits()
 
 
 class Outcome(NamedTuple):
@@ -42,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 class Halted(Exception):
-    """The kernel is gone, or must go. The message says why."""
+    """The kernel died, or was killed for exceeding a limit. The message says which."""
 
 
 class _IsolatedManager(KernelManager):
@@ -52,7 +49,7 @@ class _IsolatedManager(KernelManager):
 
 
 class Kernel:
-    """Starts on first use, in an empty folder. After `close`, the next use starts a new one."""
+    """A kernel that starts in an empty folder when it is first used, and again after `close`."""
 
     def __init__(self, limits: Limits, cancelled: threading.Event) -> None:
         self.limits, self.cancelled = limits, cancelled
@@ -63,7 +60,7 @@ class Kernel:
         root = Path(self.folder.name).resolve()
         self.family: set[psutil.Process] = set()
         self.client: Any = None
-        # With no folders to search, "python3" is this Python. Files spare us a race for ports.
+        # With no folders to search, "python3" is this Python. Unix sockets avoid a race for ports.
         self.manager = (_IsolatedManager if self.limits.isolated else KernelManager)(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             connection_file=str(root / "kernel.json"),
@@ -79,7 +76,7 @@ class Kernel:
         self.client.wait_for_ready(START_SECONDS)
 
     def run(self, code: str, seconds: float | None = None) -> Outcome:
-        """Raises Halted, after which all that the kernel held is lost."""
+        """Run the code. If this raises Halted, the kernel's variables are lost."""
         if self.manager is None:
             self._start()
         try:
@@ -105,11 +102,12 @@ class Kernel:
                     outcome = Outcome(printed[:KEPT_OUTPUT])
             if time.monotonic() > looked + 0.05:
                 looked = time.monotonic()
-                self._look()
+                self._enforce_limits()
                 if looked > started + seconds:
                     raise Halted(f"ran for more than {seconds:g} s")
 
     def _with_reply(self, outcome: Outcome, request: str) -> Outcome:
+        """Add the error, if there was one, from the kernel's reply to the request."""
         try:
             reply = self.client.get_shell_msg(timeout=10)
             while reply["parent_header"]["msg_id"] != request:
@@ -124,7 +122,7 @@ class Kernel:
         message = content.get("evalue", "")[:KEPT_OUTPUT].encode(errors="replace").decode()
         return Outcome(outcome.printed, content.get("ename", "Error"), message)
 
-    def _look(self) -> None:
+    def _enforce_limits(self) -> None:
         if self.cancelled.is_set():
             raise KeyboardInterrupt
         if self.manager.provisioner.process.poll() is not None:
@@ -144,7 +142,7 @@ class Kernel:
             raise Halted(f"wrote more than {self.limits.gigabytes:g} GB of files")
 
     def close(self) -> None:
-        """Kills, and never interrupts: a bare `except` would swallow that."""
+        """Kill the kernel and its children. A student's bare `except` would catch an interrupt."""
         manager, self.manager = self.manager, None
         if manager is None:
             return

@@ -1,7 +1,7 @@
-"""Run by each grading kernel as it starts.
+"""Makes a grading kernel send its output after each megabyte. Each kernel runs this as it starts.
 
-A kernel gathers text for 0.2 s. A loop can print a gigabyte in that time, and would be blamed for
-its memory. This sends each megabyte at once.
+A kernel normally gathers text for 0.2 s. A loop can print a gigabyte in that time, and would then
+be reported as using too much memory and not as printing too much.
 """
 
 import sys

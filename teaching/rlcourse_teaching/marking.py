@@ -29,12 +29,12 @@ TROUBLES = {
 
 class Marks(NamedTuple):
     failures: dict[str, str]  # by test, in words that the student may see
-    troubles: list[str]  # limits that were hit
+    troubles: list[str]  # limits that were hit and rules that were broken
     notes: list[str]
 
 
 def _hints(code: str) -> set[str]:
-    """The messages of the teacher's assertions. Any other could quote a hidden case."""
+    """Collect the fixed messages of the assertions. Any other message could quote a hidden case."""
     with suppress(SyntaxError):
         messages = (node.msg for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Assert))
         return {str(message.value) for message in messages if isinstance(message, ast.Constant)}
@@ -45,7 +45,8 @@ def _trouble(outcome: Outcome) -> str:
     return TROUBLES.get(outcome.error, "").format(outcome.message[:100])
 
 
-def _in_words(outcome: Outcome, hidden: str | None = None) -> str:
+def _describe(outcome: Outcome, hidden: str | None = None) -> str:
+    """Explain a failure to the student. `hidden` is the test's code, if they must not see it."""
     if trouble := _trouble(outcome):
         return f"This {trouble}."
     if outcome.error == "NotImplementedError":
@@ -60,24 +61,27 @@ def _in_words(outcome: Outcome, hidden: str | None = None) -> str:
 
 
 class _Session:
-    """After a halt, brings a new kernel to where the old one was."""
+    """Runs code in a kernel. After a halt, it first repeats the earlier cells in the new kernel."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel, self.so_far, self.behind = kernel, [LOAD_GRADER], True
+        self.kernel = kernel
+        self.history = [LOAD_GRADER]
+        self.is_new = True
 
     def run(self, code: str, seconds: float | None = None) -> Outcome:
         try:
-            for earlier in self.so_far if self.behind else ():
-                self.kernel.run(earlier, START_SECONDS)
-            self.behind = False
+            if self.is_new:
+                for earlier in self.history:
+                    self.kernel.run(earlier, START_SECONDS)
+                self.is_new = False
             return self.kernel.run(code, seconds)
         except Halted:
-            self.behind = True
+            self.is_new = True
             raise
 
 
 def mark(notebook: list[NotebookNode], limits: Limits, cancelled: threading.Event) -> Marks:
-    """Runs the code down to the last test, and leaves each cell's result in its outputs."""
+    """Run the code down to the last test, and leave each cell's result in its outputs."""
     marks, forbidden = Marks({}, [], []), cells.forbidden_modules(notebook)
     last = max(place for place, cell in enumerate(notebook) if cells.is_test(cell))
     with closing(Kernel(limits, cancelled)) as kernel:
@@ -93,7 +97,8 @@ def mark(notebook: list[NotebookNode], limits: Limits, cancelled: threading.Even
                     outcome = _define(session, cell, name, marks)
                 if trouble := _trouble(outcome):
                     marks.troubles.append(f"{name} {trouble}")
-                text = outcome.printed + f"{outcome.error}: {outcome.message}" * bool(outcome.error)
+                error = f"{outcome.error}: {outcome.message}" if outcome.error else ""
+                text = outcome.printed + error
             except Halted as cause:
                 marks.troubles.append(f"{name} {cause}")
                 text = f"This {cause}."
@@ -107,16 +112,17 @@ def _test(session: _Session, cell: NotebookNode, forbidden: list[str], marks: Ma
     visible, hidden = cells.split_test(cell.source)
     for code, secret in ((visible, None), (hidden, hidden)):
         if (outcome := session.run(f"{GRADER}.run_test({code!r}, globals(), {forbidden})")).error:
-            marks.failures[cells.name_of(cell)] = _in_words(outcome, secret)
+            marks.failures[cells.name_of(cell)] = _describe(outcome, secret)
             return outcome
     return Outcome("Passed.")
 
 
 def _define(session: _Session, cell: NotebookNode, name: str, marks: Marks) -> Outcome:
-    given = bool(cells.name_of(cell)) and not cells.is_answer(cell)  # such as slow imports
+    """Run a cell that is not a test. The teacher's cells get more time, for slow imports."""
+    given = bool(cells.name_of(cell)) and not cells.is_answer(cell)
     code = f"{GRADER}.run_cell({cell.source!r}, globals())"
     outcome = session.run(code, START_SECONDS if given else None)
-    session.so_far.append(code)
+    session.history.append(code)
     if outcome.error not in ("", "NotImplementedError", *TROUBLES):
         remarks = marks.troubles if given else marks.notes
         remarks.append(f"{name} raised {outcome.error}: {outcome.message[:200]}")
@@ -124,7 +130,7 @@ def _define(session: _Session, cell: NotebookNode, name: str, marks: Marks) -> O
 
 
 def check(path: Path, limits: Limits) -> bool:
-    """For students: run a saved assignment as the grader will, and say how its tests went."""
+    """Run a student's saved assignment as the grader will, and print how its tests went."""
     notebook = cells.read(path)
     if not any(map(cells.is_test, notebook)):
         raise UsageError(f"{path} has no test cells. Give the assignment that you were handed.")
@@ -141,5 +147,5 @@ def check(path: Path, limits: Limits) -> bool:
             print(f"✗ {name}: Not answered.")
     if unrun:
         print("! An experiment cell has no saved output. The grader does not run those.")
-    print("Hidden tests try further cases, so a tick is no promise of marks.")
+    print("Hidden tests try further cases, so a tick does not guarantee the marks.")
     return not marks.failures

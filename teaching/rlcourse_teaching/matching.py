@@ -1,14 +1,14 @@
-"""Whose each submission is. A match is certain, or it is left to the teacher."""
+"""Matches submissions to students. Any match that is not certain is left to the teacher."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from rlcourse_teaching.roster import Student, called, meant_by
+from rlcourse_teaching.roster import Student, find_by_id_or_name, find_by_name
 from rlcourse_teaching.sites import blackboard, canvas, moodle
 from rlcourse_teaching.sites.common import Origin
 
-SOME_SITE = "the site"  # of a stored result that does not say which
+SOME_SITE = "the site"  # stands for the site of an early result, which does not record it
 
 
 class Match(NamedTuple):
@@ -17,7 +17,7 @@ class Match(NamedTuple):
 
 
 def match(origin: Origin, roster: list[Student]) -> Match:
-    """By what the submission's name says, whatever else was handed in."""
+    """Find the student or group that a submission's name points to, ignoring other submissions."""
     if not roster:
         return Match([], "it is anonymous" if origin.anonymous else "")
     alone, members = _individual(origin, roster), _group(origin, roster)
@@ -39,11 +39,11 @@ def _group(origin: Origin, roster: list[Student]) -> list[Student]:
 
 def _individual(origin: Origin, roster: list[Student]) -> Match:
     if not origin.site:
-        return _only(meant_by(origin.id, roster))
-    named = called(origin.name, roster)
+        return _only(find_by_id_or_name(origin.id, roster))
+    named = find_by_name(origin.name, roster)
     if origin.site == moodle.NAME and not named:  # before 4.1, each member has GROUP-NAME
         unprefixed = ((origin.name.removeprefix(f"{each.group}-"), each) for each in roster)
-        named = [each for name, each in unprefixed if each.group and called(name, [each])]
+        named = [each for name, each in unprefixed if each.group and find_by_name(name, [each])]
     if roster[0].site and origin.site in (roster[0].site, SOME_SITE):
         return _by_sites_id(origin, named, roster)
     if origin.anonymous:
@@ -58,11 +58,14 @@ def _individual(origin: Origin, roster: list[Student]) -> Match:
 
 
 def _by_sites_id(origin: Origin, named: list[Student], roster: list[Student]) -> Match:
-    """The name must agree too: the id may be a group's, or of another assignment's worksheet."""
+    """Match by the site's id, if the name agrees too.
+
+    The id alone could be a group's, or come from the worksheet of another assignment.
+    """
     owner = next((student for student in roster if student.site_id == origin.id), None)
     if owner is None:
         hint = f"; is it {_either(named)}?" if named else ""
-        anonymous = "it is anonymous, and " * origin.anonymous
+        anonymous = "it is anonymous, and " if origin.anonymous else ""
         return Match([], f"{anonymous}the roster has no {roster[0].site} id {origin.id}{hint}")
     if owner in named or (origin.anonymous and origin.site == moodle.NAME):
         return Match([owner])
@@ -82,7 +85,10 @@ def _either(students: list[Student]) -> str:
 def match_all(
     origins: Mapping[str, Origin], roster: list[Student], settled: Mapping[str, list[Student]]
 ) -> dict[str, Match]:
-    """By submission's id, and with no student in two. What the teacher `settled` may be a slip."""
+    """Match every submission, and leave those unmatched that would give a student two marks.
+
+    That includes the matches that the teacher `settled`, since one may be mistyped.
+    """
     matches = {
         id_: Match(settled[id_]) if id_ in settled else match(origin, roster)
         for id_, origin in origins.items()
@@ -92,7 +98,7 @@ def match_all(
         for student in found.students:
             claims[student.id].append(id_)
     for id_, found in matches.items():
-        contested = [student for student in found.students if claims[student.id][1:]]
+        contested = [student for student in found.students if len(claims[student.id]) > 1]
         if contested:
             others = " and ".join(each for each in claims[contested[0].id] if each != id_)
             doubt = f"it is one of several submissions for {contested[0]}, beside {others}"

@@ -1,4 +1,4 @@
-"""The notebook that is graded: the master's tests around the student's own cells."""
+"""Builds the notebook that is graded, by putting the master's tests around the student's cells."""
 
 import copy
 import hashlib
@@ -15,18 +15,21 @@ from rlcourse_teaching.release import Master
 LONGEST_OUTPUT = 10_000  # characters of saved text that the marker is shown
 PICTURE = re.compile(r"!\[[^\]\n]*\]\((?!data:)([^)\n]*)\)")
 BASE64 = re.compile(r"[\w+/=\s]+")
-ByPlace = dict[int, list[NotebookNode]]
+ByPlace = dict[int, list[NotebookNode]]  # the student's cells, by the index of a master's cell
 
 
 class Merged(NamedTuple):
     cells: list[NotebookNode]
     notes: list[str]
     answered: bool
-    troubles: tuple[str, ...] = ()
+    troubles: list[str]
 
 
 def _places(master: Master, theirs: list[NotebookNode]) -> list[int | None]:
-    """For each of the student's cells, which released cell it is. Editors lose ids or metadata."""
+    """Find the index in the master of each of the student's cells, or None for a new cell.
+
+    Some editors lose ids or metadata, so this tries the cell's name, its id and then its text.
+    """
     released = list(enumerate(master.released))
     by_name = {cells.name_of(cell): place for place, cell in released if cells.name_of(cell)}
     by_id = {cell.id: place for place, cell in released}
@@ -37,8 +40,8 @@ def _places(master: Master, theirs: list[NotebookNode]) -> list[int | None]:
     ]
 
 
-def _shown(output: NotebookNode) -> NotebookNode:
-    """Saved output as text or a PNG, since HTML would run in the marker's browser."""
+def _safe_output(output: NotebookNode) -> NotebookNode:
+    """Reduce a saved output to text or a PNG, since HTML would run in the marker's browser."""
     data = output["data"] if isinstance(output.get("data"), dict) else {}
     picture = "".join(map(str, data.get("image/png", "")))
     if BASE64.fullmatch(picture):
@@ -50,7 +53,7 @@ def _shown(output: NotebookNode) -> NotebookNode:
 
 
 def _pictures(cell: NotebookNode) -> dict[str, dict[str, str]]:
-    """The pictures that were pasted into a cell, but no SVG, which can hold a script."""
+    """Return the pictures that were pasted into a cell, except SVG, which can hold a script."""
     attachments = cell.get("attachments")
     return {
         name: {kind: data}
@@ -62,7 +65,7 @@ def _pictures(cell: NotebookNode) -> dict[str, dict[str, str]]:
 
 
 def _joined(parts: list[NotebookNode]) -> NotebookNode:
-    """Text cells as one. Their pictures are renamed, since each may be called image.png."""
+    """Join text cells into one, and rename their pictures, since each may be called image.png."""
     texts, pictures = [], {}
     for part in parts:
         texts.append(part.source)
@@ -80,10 +83,11 @@ def _lacks_a_picture(cell: NotebookNode) -> bool:
     return "< img" in cell.source or not all(link.startswith(kept) for link in links)
 
 
-def _own(cell: NotebookNode, like: NotebookNode | None = None) -> NotebookNode:
-    """A student's cell with none of its metadata, in the role of the master's cell `like`."""
+def _clean_copy(cell: NotebookNode, like: NotebookNode | None = None) -> NotebookNode:
+    """Copy a student's cell without its metadata, and give it the role of the cell `like`."""
     if (like or cell).cell_type == "code":
-        own = v4.new_code_cell(cell.source, outputs=[*map(_shown, cell.get("outputs", [])[:50])])
+        outputs = [_safe_output(output) for output in cell.get("outputs", [])[:50]]
+        own = v4.new_code_cell(cell.source, outputs=outputs)
     else:
         own = _joined([cell])
     own.metadata = copy.deepcopy(like.metadata) if like else {}
@@ -97,7 +101,7 @@ def _other_version(master: Master, theirs: list[NotebookNode]) -> list[str]:
 
 
 def _find_written_answers(master: Master, copies: ByPlace, added: ByPlace) -> list[str]:
-    """Takes new text beside a blank written answer for that answer, and says so."""
+    """Fill each blank written answer with any new text beside it, and return remarks on that."""
 
     def changed(place: int) -> list[NotebookNode]:
         released = master.released[place].source.strip()
@@ -118,15 +122,15 @@ def _find_written_answers(master: Master, copies: ByPlace, added: ByPlace) -> li
             troubles.append(f"{name} was blank, so the new text beside it was taken")
             continue
         if before in prose and before not in written:
-            added[before] += map(_own, changed(before))  # typed into the question
+            added[before] += map(_clean_copy, changed(before))  # typed into the question
         elsewhere = any(each.cell_type == "markdown" for new in added.values() for each in new)
         if elsewhere or added[place]:
             troubles.append(f"{name} is blank, but the answer may be in another cell")
     return troubles
 
 
-def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
-    """Raises ValueError if `theirs` is not this assignment."""
+def _sort_cells(master: Master, theirs: list[NotebookNode]) -> tuple[ByPlace, ByPlace]:
+    """Return the student's copies of each of the master's cells, and the cells added after each."""
     places = _places(master, theirs)
     if len(set(places) - {None}) < len(master.cells) / 4:
         raise ValueError(f"it is not the assignment {master.name}")
@@ -138,12 +142,17 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
         if pasted_later and cell.cell_type == "code":  # it runs where it stands, if at all
             original, released = master.cells[place or 0], master.released[place or 0]
             if not cells.is_test(original) and cell.source.strip() != released.source.strip():
-                added[last].append(_own(cell))
+                added[last].append(_clean_copy(cell))
         elif place is not None:
             copies[last := place].append(cell)
         elif cell.source.strip():
-            added[last].append(_own(cell))
+            added[last].append(_clean_copy(cell))
+    return copies, added
 
+
+def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
+    """Combine the student's cells with the master's, or raise ValueError for another assignment."""
+    copies, added = _sort_cells(master, theirs)
     answered, troubles = any(added.values()), _other_version(master, theirs)
     troubles += _find_written_answers(master, copies, added)
     merged, notes = added[-1], []
@@ -158,18 +167,20 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
                 if _lacks_a_picture(answer):
                     troubles.append(f"{name} shows a picture that was not pasted in, so is missing")
             else:  # all copies run, as they did for the student
-                merged += map(_own, changed[:-1])
-            merged.append(_own(answer, released))
+                merged += map(_clean_copy, changed[:-1])
+            merged.append(_clean_copy(answer, released))
             if cells.is_question(original) and not (changed and answer.source.strip()):
                 notes.append(f"{name} is blank")
-            notes += [f"{name} is there {len(found)} times"] if found[1:] else []
+            if len(found) > 1:
+                notes.append(f"{name} is there {len(found)} times")
         elif cells.is_experiment(original):
             merged += [
-                _own(cell, v4.new_code_cell(metadata={"tags": ["experiment"]})) for cell in found
+                _clean_copy(cell, v4.new_code_cell(metadata={"tags": ["experiment"]}))
+                for cell in found
             ]
         else:
             if changed and original.cell_type == "code" and not cells.is_test(original):
-                merged += map(_own, changed)  # such as an import that their answers need
+                merged += map(_clean_copy, changed)  # such as an import that their answers need
                 notes.append(f"{name or 'a given cell'} was edited, and the original ran after it")
             merged.append(copy.deepcopy(original if cells.is_test(original) else released))
             if cells.is_test(original) and (changed or not found):
@@ -180,4 +191,4 @@ def merge(master: Master, theirs: list[NotebookNode]) -> Merged:
     has_output = any(cell.get("outputs") for cell in merged if cells.is_experiment(cell))
     if any(map(cells.is_experiment, master.cells)) and not has_output:
         notes.append("the experiment was never run, or its output was not saved")
-    return Merged(merged, notes, answered, tuple(troubles))
+    return Merged(merged, notes, answered, troubles)

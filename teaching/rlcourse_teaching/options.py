@@ -1,4 +1,4 @@
-"""The options that decide marks. A marks folder remembers them, in options.json."""
+"""Stores the options that decide marks in options.json, so that a rerun gives the same marks."""
 
 import os
 import re
@@ -11,15 +11,15 @@ from pydantic import BaseModel, ValidationError
 
 from rlcourse.errors import UsageError, nearest
 from rlcourse.storage.files import write_text
-from rlcourse_teaching.kernel import USUAL_LIMITS
+from rlcourse_teaching.kernel import Limits
 from rlcourse_teaching.lateness import EXTENSIONS
 from rlcourse_teaching.reports import last_rows
 from rlcourse_teaching.roster import ROSTER
-from rlcourse_teaching.sheets import IGNORE, squash, tidy
+from rlcourse_teaching.sheets import IGNORE, clean_cell, simplify
 
 FILE = "options.json"
 MEANINGS = [*ROSTER, *EXTENSIONS, IGNORE]
-# What, in a column of grades.csv, shows that an option was used.
+# Early folders have no options.json. These patterns in grades.csv show that an option was used.
 TRACES = {
     "late_penalty": ("penalty", r"\d"),
     "roster": ("late", r"^\d"),
@@ -36,17 +36,17 @@ class Options(BaseModel, extra="forbid"):
     heading: list[str] = []
     column: str | None = None
     late_penalty: float = 0
-    seconds: float = float(USUAL_LIMITS.seconds)
-    memory: float = float(USUAL_LIMITS.gigabytes)
+    seconds: float = Limits().seconds
+    memory: float = Limits().gigabytes
 
     @property
-    def explained(self) -> dict[str, str]:
-        """What each column that `heading` names holds, by its folded title."""
+    def custom_headings(self) -> dict[str, str]:
+        """Return the meaning that --heading gives to each column, by its title in lower case."""
         pairs = (text.rpartition("=") for text in self.heading)
-        return {tidy(title).casefold(): meaning for title, _, meaning in pairs}
+        return {clean_cell(title).casefold(): meaning for title, _, meaning in pairs}
 
     def save(self, folder: Path) -> None:
-        """Stores paths as seen from the folder, so that it can move together with its tables."""
+        """Write options.json. Its paths are relative, so the folder can move with its tables."""
         paths = {
             name: Path(os.path.relpath(value.parent.resolve() / value.name, folder.resolve()))
             for name, value in self
@@ -56,8 +56,8 @@ class Options(BaseModel, extra="forbid"):
         write_text(folder / FILE, stored)
 
 
-def recall(folder: Path, given: Mapping[str, Any], forget: Collection[str]) -> Options:
-    """Returns the options that are `given`, and for the rest those that `folder` remembers."""
+def load_options(folder: Path, given: Mapping[str, Any], forget: Collection[str]) -> Options:
+    """Combine the `given` options with those that `folder` remembers, less the ones to `forget`."""
     given = {name: value for name, value in given.items() if value is not None}
     decided = {*given} - {"heading"} | {*map(_field, forget)}
     kept = {name: value for name, value in _stored(folder, decided).items() if name not in decided}
@@ -79,6 +79,7 @@ def recall(folder: Path, given: Mapping[str, Any], forget: Collection[str]) -> O
 
 
 def _stored(folder: Path, decided: set[str]) -> dict[str, Any]:
+    """Read options.json. If there is none, refuse to drop a penalty or an extension silently."""
     if (path := folder / FILE).exists():
         try:
             return Options.model_validate_json(path.read_bytes()).model_dump(exclude_unset=True)
@@ -106,8 +107,8 @@ def _check(options: Options) -> None:
         raise UsageError("--groups and --extensions name students of a roster. Give --roster too.")
     if not 0 <= (penalty := options.late_penalty) <= 100:
         raise UsageError(f"--late-penalty is a percentage from 0 to 100, and not {penalty:g}.")
-    for title, meaning in options.explained.items():
-        if not (title and squash(meaning) in map(squash, MEANINGS)):
+    for title, meaning in options.custom_headings.items():
+        if not (title and simplify(meaning) in map(simplify, MEANINGS)):
             raise UsageError(
                 '--heading takes a column\'s title, = and its meaning, as in "Student No.=id". '
                 f"The meanings are: {', '.join(MEANINGS)}."

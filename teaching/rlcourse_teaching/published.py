@@ -17,7 +17,7 @@ NOT_PYTHON = SyntaxError, ValueError, RecursionError, MemoryError
 
 
 def fingerprints(cells: Iterable[str]) -> dict[str, ast.FunctionDef]:
-    """Each function in the cells, by a hash that ignores names, comments and layout."""
+    """Return each function in the cells, by a hash that ignores names, comments and layout."""
     nodes = list[ast.AST]()
     for cell in cells:
         with suppress(*NOT_PYTHON), warnings.catch_warnings(action="ignore"):
@@ -47,18 +47,18 @@ def _published() -> set[str]:
 
 
 def copied_functions(cells: Iterable[str]) -> list[str]:
-    """The functions in these cells that are published solutions, unless all of them are short."""
+    """Name the functions in the cells that are published solutions, unless all are short."""
     found = [function for mark, function in fingerprints(cells).items() if mark in _published()]
     lengths = (sum(isinstance(node, ast.stmt) for node in _body(each)) for each in found)
     return [each.name for each in found] if max(lengths, default=0) >= FEWEST_STATEMENTS else []
 
 
 def words_of(text: str) -> list[str]:
-    """The words by which written answers are compared, without case or punctuation."""
+    """Split a written answer into words, without case or punctuation, for comparing it."""
     return re.findall(r"\w+", text.casefold())
 
 
 def copies_model_answer(answer: str, model: str) -> bool:
-    """Whether a written answer holds a long sentence of the model answer, word for word."""
+    """Tell whether a written answer holds a long sentence of the model answer, word for word."""
     words, sentences = " ".join(words_of(answer)), map(words_of, re.split(r"\.\W", model))
     return any(len(each) >= FEWEST_WORDS and " ".join(each) in words for each in sentences)

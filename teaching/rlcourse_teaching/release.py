@@ -1,18 +1,18 @@
-"""A master notebook, and the copy of it that students get."""
+"""Reads a master notebook, and makes the copy of it that students get."""
 
 import copy
 import hashlib
 import logging
 import re
-import zipfile
 from pathlib import Path
 
 import nbformat
-from nbformat import NotebookNode
+from nbformat import NotebookNode, ValidationError
 
 from rlcourse.errors import UsageError, require_extra
-from rlcourse.storage.files import replacing, write_text
+from rlcourse.storage.files import write_text
 from rlcourse_teaching import cells
+from rlcourse_teaching.zips import write_zip
 
 MARKERS = re.compile(r"\b(begin|end)[ _-]+(solution|hidden|mark[ _-]*scheme)", re.I)
 
@@ -23,14 +23,14 @@ def _marker_lines(source: str) -> list[str]:
 
 
 def _stray_end(source: str) -> list[str]:
-    """nbgrader drops an END that has no BEGIN, and leaves what was meant to be secret."""
+    """Find an END marker that has no BEGIN. nbgrader would drop it and publish the lines above."""
     lines = _marker_lines(source)
     ends = [line for line in lines if "END" in line]
     return ends[-1:] if 2 * len(ends) > len(lines) else []
 
 
 class Master:
-    """`cells` are the teacher's, and `released` the students', in the same order."""
+    """An assignment with its solutions. `released` is the students' version of each of `cells`."""
 
     def __init__(self, path: Path) -> None:
         require_extra("nbgrader", "classroom")
@@ -38,6 +38,13 @@ class Master:
         self.questions = {
             cells.name_of(cell): cell for cell in self.cells if cells.is_question(cell)
         }
+        self.tests = {name: cell for name, cell in self.questions.items() if cells.is_test(cell)}
+        self._validate()
+        self.released = self._strip()
+        self.out_of = sum(map(cells.points_of, self.questions.values()))
+
+    def _validate(self) -> None:
+        path = self.path
         if not self.questions:
             raise UsageError(
                 f"{path} has no cell with marks, so it is no assignment. See docs/teaching.md."
@@ -55,12 +62,14 @@ class Master:
                     f"In {path}, the hidden tests of {cells.name_of(cell)} are indented. They run "
                     "after the visible ones, so give them a loop or block of their own."
                 )
-        self.released = self._strip()
-        self.out_of = sum(map(cells.points_of, self.questions.values()))
+
+    def require_tests(self) -> None:
+        if not self.tests:
+            raise UsageError(f"{self.path} has no test cell, so nothing can be graded. Add one.")
 
     @property
     def digest(self) -> str:
-        """Changes with anything that marks depend on."""
+        """Hash everything in the master that marks depend on."""
         facts = [
             (cell.source, *map(cell.metadata.get, ("nbgrader", "tags"))) for cell in self.cells
         ]
@@ -68,19 +77,24 @@ class Master:
 
     @property
     def handout(self) -> str:
-        """The text of the students' file."""
+        """Return the text of the students' notebook."""
         return nbformat.writes(cells.as_notebook(self.released)) + "\n"
 
     def _strip(self) -> list[NotebookNode]:
-        from nbformat import ValidationError
+        """Remove the solutions, hidden tests, mark schemes and outputs from a copy of the cells."""
         from nbgrader import preprocessors as steps
 
         notebook = cells.as_notebook(copy.deepcopy(self.cells))
         quiet = logging.Logger("nbgrader")
         quiet.addHandler(logging.NullHandler())
         for step in (
-            *(steps.CheckCellMetadata, steps.LockCells, steps.ClearSolutions, steps.ClearOutput),
-            *(steps.ClearHiddenTests, steps.ClearMarkScheme, steps.ComputeChecksums),
+            steps.CheckCellMetadata,
+            steps.LockCells,
+            steps.ClearSolutions,
+            steps.ClearOutput,
+            steps.ClearHiddenTests,
+            steps.ClearMarkScheme,
+            steps.ComputeChecksums,
         ):
             try:
                 notebook, _ = step(log=quiet).preprocess(notebook, {})
@@ -107,17 +121,16 @@ def release(paths: list[Path], out: Path) -> list[str]:
     files = {path.name: Master(path).handout for path in found}
     if len(files) < len(found):
         raise UsageError("Two of these masters have the same name. Rename one.")
-    zipped = out.suffix.lower() == ".zip"
-    for target in [out] if zipped else [out / name for name in files]:
-        if target.exists():
-            raise UsageError(
-                f"{target} exists, and was not overwritten. Remove it, or change --out."
-            )
-    if zipped:
-        with replacing(out) as path, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, text in files.items():
-                archive.writestr(name, text)
+    if out.suffix.lower() == ".zip":
+        refuse_to_overwrite(out)
+        write_zip(out, files)
     else:
+        refuse_to_overwrite(*(out / name for name in files))
         for name, text in files.items():
             write_text(out / name, text)
     return list(files)
+
+
+def refuse_to_overwrite(*paths: Path) -> None:
+    for path in filter(Path.exists, paths):
+        raise UsageError(f"{path} exists, and was not overwritten. Remove it, or change --out.")

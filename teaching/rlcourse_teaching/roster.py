@@ -1,33 +1,37 @@
-"""The class list, as a spreadsheet, Canvas or Moodle saves it, and who on it a name can mean."""
+"""Reads the class list, as a spreadsheet, Canvas or Moodle saves it, and finds students on it."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
 from rlcourse.errors import UsageError, nearest
-from rlcourse_teaching.sheets import Meanings, Sheet, read_sheet, squash
+from rlcourse_teaching.sheets import Meanings, Sheet, read_sheet, simplify
 from rlcourse_teaching.sites import canvas, moodle
 
-# Headings, squashed. The first of ID with a value is the student's id, and any can match a file.
+# These headings are simplified. The first ID with a value is the student's id; any can name a file.
 ID = (
     *("id", "studentid", "studentnumber", "idnumber", "identifier", "username", "login"),
     *("sisuserid", "sisloginid", "email", "emailaddress", "canvasuserid", "userid", "loginid"),
 )
 FULL_NAME = "name", "fullname", "student", "studentname"
 FIRST_NAME, LAST_NAME = ("firstname", "givenname"), ("lastname", "surname", "familyname")
-GROUP = "group", "groupname", "team"
-WHO = {"id": ID, "name": FULL_NAME, "first name": FIRST_NAME, "last name": LAST_NAME}
-ROSTER: Meanings = {**WHO, "group": GROUP}
+ROSTER: Meanings = {
+    "id": ID,
+    "name": FULL_NAME,
+    "first name": FIRST_NAME,
+    "last name": LAST_NAME,
+    "group": ("group", "groupname", "team"),
+}
 TOTAL = re.compile(r"(grand|sub)?totals?\d*(students)?\d*")
 
 
 class Student(NamedTuple):
     id: str
     name: str
-    ids: set[str]  # squashed, like the names
+    ids: set[str]  # simplified, like the names
     names: set[str]
     logins: frozenset[str] = frozenset()  # the same ids, with only their case folded
     group: str = ""
@@ -47,7 +51,9 @@ def site_of(sheet: Sheet) -> ModuleType | None:
 
 
 def _student_in(record: dict[str, str], path: Path) -> Student | None:
-    def values(headings: tuple[str, ...]) -> list[str]:
+    """Read the student in a row, or return None if the row names nobody."""
+
+    def values(headings: Sequence[str]) -> list[str]:
         return [record[heading] for heading in headings if record.get(heading)]
 
     ids = [moodle.PARTICIPANT.sub("", id_) for id_ in values(ID)]
@@ -61,30 +67,31 @@ def _student_in(record: dict[str, str], path: Path) -> Student | None:
     if last and values(FULL_NAME) and not values(FIRST_NAME):  # Name, Surname
         is_full = name != last[0] and f" {last[0]} " in f" {name.replace(',', ' ')} "
         name = name if is_full else f"{name} {last[0]}"
-    if squash(name + "".join(ids)) in ("", canvas.POINTS):
+    if simplify(name + "".join(ids)) in ("", canvas.POINTS):
         return None
     words = name.replace(",", " ").split()
-    turns = {squash("".join(words[i:] + words[:i])) for i in range(len(words))} - {""}
+    # A site may put the surname first, so every rotation of the name's words counts.
+    rotations = {simplify("".join(words[i:] + words[:i])) for i in range(len(words))} - {""}
     logins = frozenset(key.casefold() for id_ in ids for key in (id_, id_.split("@")[0]))
-    id_, group = ids[0] if ids else name, next(iter(values(GROUP)), "")
-    return Student(id_, name or id_, {*map(squash, logins)} - {""}, turns, logins, group)
+    id_, group = ids[0] if ids else name, next(iter(values(ROSTER["group"])), "")
+    return Student(id_, name or id_, {*map(simplify, logins)} - {""}, rotations, logins, group)
 
 
 def students_in(sheet: Sheet) -> Iterator[tuple[Student, dict[str, str]]]:
-    """Yields the student and the record of each row that names one, and reports the other rows."""
+    """Yield the student and the record of each row that names one, and report the other rows."""
     for record in sheet.records():
         cells = [*filter(None, record.values())]
         student = _student_in(record, sheet.path)
         if student and not any(
-            TOTAL.fullmatch(squash(each)) for each in (*cells[:1], *student[:2])
+            TOTAL.fullmatch(simplify(each)) for each in (*cells[:1], *student[:2])
         ):
             yield student, record
-        elif not any(canvas.NO_STUDENT.match(squash(cell)) for cell in cells):
-            print(f"  no student, so passed over: the row {', '.join(cells)}")
+        elif not any(canvas.NO_STUDENT.match(simplify(cell)) for cell in cells):
+            print(f"  skipped a row that names no student: {', '.join(cells)}")
 
 
-def read_roster(path: Path, explained: Mapping[str, str] = {}) -> list[Student]:
-    sheet, students = read_sheet(path, ROSTER, explained), dict[str, Student]()
+def read_roster(path: Path, custom_headings: Mapping[str, str] = {}) -> list[Student]:
+    sheet, students = read_sheet(path, ROSTER, custom_headings), dict[str, Student]()
     if not (site := site_of(sheet)):
         _require_names(sheet)
     sheet.report({**ROSTER, **(site.meanings(sheet) if site else {})})
@@ -93,7 +100,7 @@ def read_roster(path: Path, explained: Mapping[str, str] = {}) -> list[Student]:
         if has_both and not (student.logins and any(map(str.isalpha, "".join(student.names)))):
             print(f"  taken for a student, but without an id or a name: {student}")
         if site:
-            facts = site.handing_in(record)
+            facts = site.submission_details(record)
             student = student._replace(site=site.NAME, site_id=site.site_id(record), **facts)
         first = students.setdefault(student.id.casefold(), student)
         if first is not student and not student.logins:
@@ -106,7 +113,7 @@ def read_roster(path: Path, explained: Mapping[str, str] = {}) -> list[Student]:
 
 
 def _require_names(sheet: Sheet) -> None:
-    """Asks rather than take names for ids, ids for names, or half a name for the whole."""
+    """Ask about a missing id or name column, if a column with an unknown heading could be it."""
     sheet.require("id", ROSTER, optional=True)
     if not sheet.has(FULL_NAME):
         for part in ("first name", "last name") if sheet.has(FIRST_NAME + LAST_NAME) else ("name",):
@@ -114,60 +121,62 @@ def _require_names(sheet: Sheet) -> None:
 
 
 def _letters(name: str) -> list[str]:
-    """With their accents, but in any order, as a site may put the surname first."""
+    """Sort a name's letters, with their accents, because a site may put the surname first."""
     composed = unicodedata.normalize("NFC", name.casefold())
     return sorted(each for each in composed if unicodedata.category(each)[0] in "LMN")
 
 
 def _has_accents(name: str) -> bool:
-    return _letters(name) != _letters(squash(name))
+    return _letters(name) != _letters(simplify(name))
 
 
-def called(name: str, roster: list[Student]) -> list[Student]:
-    """A site or a roster may drop accents, but none changes them: Hùng is not Hưng."""
-    squashed = squash(name)
-    alike = [student for student in roster if squashed in student.names]
+def find_by_name(name: str, roster: list[Student]) -> list[Student]:
+    """Find the students with this name. Accents may be missing, but Hùng does not match Hưng."""
+    simplified = simplify(name)
+    alike = [student for student in roster if simplified in student.names]
     if not _has_accents(name):
         return alike
     same = [student for student in alike if _letters(student.name) == _letters(name)]
     return same or [student for student in alike if not _has_accents(student.name)]
 
 
-def meant_by(text: str, roster: list[Student]) -> list[Student]:
-    """Everyone who has `text` as one of their ids, or else as their name."""
+def find_by_id_or_name(text: str, roster: list[Student]) -> list[Student]:
+    """Find everyone who has `text` as one of their ids, or else as their name."""
     exact = [student for student in roster if text.casefold() in student.logins]
-    named, squashed = called(text, roster), squash(text)
-    return exact or [each for each in roster if each in named or squashed in each.ids]
+    named, simplified = find_by_name(text, roster), simplify(text)
+    return exact or [each for each in roster if each in named or simplified in each.ids]
 
 
-def chosen(text: str, roster: list[Student], where: object) -> Student:
-    """The student whom a teacher names, in the file or option `where`."""
+def find_one(text: str, roster: list[Student], where: object) -> Student:
+    """Find the student whom the teacher names in the file `where`, or raise with a suggestion."""
     found = [
         each for each in roster if text.casefold() in (each.id.casefold(), str(each).casefold())
     ]
-    if len(found := found or meant_by(text, roster)) == 1:
+    if len(found := found or find_by_id_or_name(text, roster)) == 1:
         return found[0]
     offers = {key: str(each) for each in roster for key in (each.id, each.name)}
     hint = f"Write {' or '.join(map(str, found))}." if found else nearest(text, offers, offers)
     raise UsageError(f"In {where}, '{text}' names {len(found)} students of the roster. {hint}")
 
 
-def on_roster(row: Student, roster: list[Student], path: Path) -> Student:
-    """Finds the student of another table's row, by name first, since its ids may be other ones."""
-    named = called(row.name, roster)
+def find_row_on_roster(row: Student, roster: list[Student], path: Path) -> Student:
+    """Find the student of another table's row, by name first, since its ids may be different."""
+    named = find_by_name(row.name, roster)
     same = [student for student in named if student.logins & row.logins] or named
-    return same[0] if len(same) == 1 else chosen(row.name, roster, path)
+    return same[0] if len(same) == 1 else find_one(row.name, roster, path)
 
 
-def with_groups(roster: list[Student], path: Path, explained: Mapping[str, str]) -> list[Student]:
-    """Takes each student's group from another table, such as Canvas's export of a group set."""
-    sheet, groups = read_sheet(path, ROSTER, explained), dict[str, str]()
+def with_groups(
+    roster: list[Student], path: Path, custom_headings: Mapping[str, str]
+) -> list[Student]:
+    """Give each student their group from another table, such as Canvas's export of a group set."""
+    sheet, groups = read_sheet(path, ROSTER, custom_headings), dict[str, str]()
     sheet.require("group", ROSTER)
     if not sheet.has(FULL_NAME + LAST_NAME):
         sheet.require("id", ROSTER)
     sheet.report(ROSTER)
     for member in (member for member, _ in students_in(sheet) if member.group):
-        student = on_roster(member, roster, path)
+        student = find_row_on_roster(member, roster, path)
         if groups.setdefault(student.id, member.group) != member.group:
             raise UsageError(f"In {path}, {student} is in two groups. Remove one of those rows.")
     return [student._replace(group=groups.get(student.id, "")) for student in roster]

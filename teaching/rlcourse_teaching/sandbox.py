@@ -19,7 +19,7 @@ from rlcourse.training.devices import ONE_THREAD
 
 LIBRARY = Path(rlcourse.__file__).parent
 GRADER = Path(__file__).parent
-# Never a whole prefix, since a course folder can lie in one, as /usr/src/app does.
+# A whole prefix is never readable, since a course folder can lie in one, as /usr/src/app does.
 PARTS_OF_A_PREFIX = "bin", "lib", "lib64", "pyvenv.cfg", "Python", "Resources"
 SYSTEM_FILES = (
     *("/etc/alternatives", "/etc/fonts", "/etc/ld.so.cache", "/usr/share/zoneinfo"),
@@ -91,7 +91,7 @@ def prepare(folder: Path) -> dict[str, str]:
 
 
 def isolated(command: list[str], folder: Path, readable: list[Path]) -> list[str]:
-    """The command that runs `command` with only `folder` to write in and `readable` to read."""
+    """Wrap the command so that it can write only in `folder`, and otherwise read `readable`."""
     if sys.platform == "darwin":
         rules = {"readable": _subpaths(readable), "folder": _subpaths([folder])}
         return ["/usr/bin/sandbox-exec", "-p", MACOS_PROFILE.format(**rules), *command]
@@ -141,7 +141,7 @@ def fault() -> str:
 
 
 def advice() -> str:
-    """How to get a sandbox on this system."""
+    """Say how to get a sandbox on this system."""
     return ADVICE.get(sys.platform, "Grade on Linux, with bubblewrap installed.")
 
 

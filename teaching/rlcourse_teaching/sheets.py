@@ -1,4 +1,4 @@
-"""A teacher's CSV file, as a spreadsheet or a site saves it."""
+"""Reads a teacher's CSV file, as a spreadsheet or a site saves it."""
 
 import csv
 import io
@@ -15,21 +15,21 @@ from rlcourse.errors import UsageError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 IGNORE = "ignore"
-Meanings = Mapping[str, Sequence[str]]  # what a column can hold, and the squashed headings for it
+Meanings = Mapping[str, Sequence[str]]  # the simplified headings for each kind of column
 
 
-def squash(text: str) -> str:
-    """Without case, accents, spaces or punctuation, as Canvas spells a name in a file's."""
+def simplify(text: str) -> str:
+    """Remove case, accents, spaces and punctuation, as Canvas does with names in file names."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text).casefold())
 
 
-def as_text(value: str) -> str:
-    """A spreadsheet would run a value that starts like a formula."""
+def escape_formula(value: str) -> str:
+    """Put a quote before a value that starts like a formula, which a spreadsheet would run."""
     return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
-def tidy(value: str) -> str:
-    """Undoes `as_text`, and what spreadsheets do to text and to whole numbers."""
+def clean_cell(value: str) -> str:
+    """Undo `escape_formula`, and what spreadsheets do to text and to whole numbers."""
     value = " ".join(unicodedata.normalize("NFC", value).split())
     return re.sub(r"^(\d+)[.,]00?$", r"\1", re.sub(r"^'(?=[-=+@])", "", value))
 
@@ -43,35 +43,39 @@ class Sheet(NamedTuple):
     path: Path
     rows: list[list[str]]  # as they were written, from the headings on, and all of one length
     delimiter: str
-    explained: Mapping[str, str] = {}  # what the teacher says a column holds, by its folded title
+    custom_headings: Mapping[str, str] = {}  # the meanings that --heading gives to titles
 
     @property
     def titles(self) -> list[str]:
-        return [tidy(title) or f"column {number}" for number, title in enumerate(self.rows[0], 1)]
+        return [
+            clean_cell(title) or f"column {number}" for number, title in enumerate(self.rows[0], 1)
+        ]
 
     @property
     def headings(self) -> list[str]:
-        return [squash(self.explained.get(title.casefold(), title)) for title in self.titles]
+        return [
+            simplify(self.custom_headings.get(title.casefold(), title)) for title in self.titles
+        ]
 
-    def records(self, clean: Callable[[str], str] = tidy) -> Iterator[dict[str, str]]:
-        """Yields each row's cleaned values by their squashed headings."""
-        headings, top = self.headings, [*map(squash, self.rows[0])]
+    def records(self, clean: Callable[[str], str] = clean_cell) -> Iterator[dict[str, str]]:
+        """Yield each row's cleaned values by their simplified headings."""
+        headings, top = self.headings, [*map(simplify, self.rows[0])]
         for row in self.rows:
-            if any(map(str.strip, row)) and [*map(squash, row)] != top:
+            if any(map(str.strip, row)) and [*map(simplify, row)] != top:
                 yield dict(zip(headings, map(clean, row), strict=True))
 
     def has(self, headings: Iterable[str]) -> bool:
         return not {*headings}.isdisjoint(self.headings)
 
     def _others(self, meanings: Meanings) -> list[str]:
-        """Returns the titles of the columns that hold something, but none of the `meanings`."""
+        """Return the titles of the columns that hold something, but none of the `meanings`."""
         known = {heading for headings in meanings.values() for heading in headings}
         columns = zip(self.titles, self.headings, zip(*self.rows, strict=True), strict=True)
         return [t for t, heading, cells in columns if heading not in known and any(cells[1:])]
 
     def require(self, meaning: str, meanings: Meanings, optional: bool = False) -> None:
-        """Asks for a missing column; for an `optional` one, only if another column could be it."""
-        others = [t for t in self._others(meanings) if t.casefold() not in self.explained]
+        """Ask for a missing column; for an `optional` one, only if another column could be it."""
+        others = [t for t in self._others(meanings) if t.casefold() not in self.custom_headings]
         if self.has(meanings[meaning]) or (optional and not others):
             return
         advice = "Add one."
@@ -81,13 +85,12 @@ class Sheet(NamedTuple):
                 f'add an option such as --heading "{others[0]}={meaning}".'
             )
         if optional:
-            advice += (
-                f' If not, add --heading "{others[0]}={IGNORE}"{" and so on" * bool(others[1:])}.'
-            )
+            more = " and so on" if len(others) > 1 else ""
+            advice += f' If not, add --heading "{others[0]}={IGNORE}"{more}.'
         raise UsageError(f"{self.path} has no column '{meaning}'. {advice}")
 
     def report(self, meanings: Meanings) -> None:
-        """Prints which column was taken for what, and which were ignored."""
+        """Print which column was taken for what, and which were ignored."""
         titles = dict(zip(self.headings, self.titles, strict=True))
         print(f"The columns of {self.path}:")
         for meaning, headings in meanings.items():
@@ -106,7 +109,7 @@ def _decode(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    # A list of names is not prose, so the library's measure of plausible text misjudges it.
+    # The library's best() expects prose and garbles some names, so take the first that decodes.
     readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     if not readings:
         raise UsageError(f"{path} is not a table in plain text. Save it as 'CSV UTF-8'.")
@@ -118,15 +121,15 @@ def _split(text: str, delimiter: str, strict: bool = False) -> list[list[str]]:
     return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
 
 
-def read_sheet(path: Path, meanings: Meanings, explained: Mapping[str, str] = {}) -> Sheet:
-    """Reads a table from the row, and with the delimiter, that give the most known headings."""
+def read_sheet(path: Path, meanings: Meanings, custom_headings: Mapping[str, str] = {}) -> Sheet:
+    """Read a table, choosing the first row and the delimiter that give the most known headings."""
     text, known = _decode(path), {each for headings in meanings.values() for each in headings}
     try:
         tables = {mark: _split(text, mark) for mark in ",;\t"}
     except csv.Error:
-        raise UsageError(f'{path} has an endless cell. Look for a " with no partner.') from None
+        raise UsageError(f'{path} has a huge cell. Look for an unclosed quote (").') from None
     starts = [
-        Sheet(path, table[row:], mark, explained)
+        Sheet(path, table[row:], mark, custom_headings)
         for mark, table in tables.items()
         for row in range(min(len(table), 20))
     ]
@@ -146,7 +149,7 @@ def read_sheet(path: Path, meanings: Meanings, explained: Mapping[str, str] = {}
 
 
 def _refuse_broken_rows(sheet: Sheet, text: str, known: Collection[str]) -> None:
-    """Rejects unclosed quotes and extra cells, which would shift or drop rows."""
+    """Reject unclosed quotes and extra cells, which would shift or drop rows."""
     try:
         quotes_pair = bool(_split(text, sheet.delimiter, strict=True))
     except csv.Error:

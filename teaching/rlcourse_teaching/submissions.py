@@ -1,4 +1,4 @@
-"""Who handed in what. Files are only read, and a zip is never unpacked onto the disk."""
+"""Finds each student's files in a folder or zip. A zip is never unpacked onto the disk."""
 
 import hashlib
 import io
@@ -22,8 +22,13 @@ from rlcourse_teaching.sites.common import Origin
 LARGEST_FILE, LARGEST_ZIP, MOST_FILES = 20 * 10**6, 2 * 10**9, 20_000
 LARGEST_SUBMISSION = 100 * 10**6  # of the notebooks in one student's zips
 ZIP_ERRORS = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(EOFError, OSError, RuntimeError, UnicodeError),
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    UnicodeError,
 )
 
 
@@ -38,7 +43,7 @@ class File(NamedTuple):
         return self.parts[-1]
 
     def read(self) -> bytes:
-        """Raises ValueError with the cause."""
+        """Return the file's bytes, or raise ValueError with the reason why it cannot be read."""
         if self.size > LARGEST_FILE:
             raise ValueError(f"it is larger than {LARGEST_FILE // 10**6} MB")
         try:
@@ -51,13 +56,9 @@ class File(NamedTuple):
 class Submission:
     id: str
     name: str
+    origin: Origin
     files: list[File] = field(default_factory=list)
-    origin: Origin | None = None
     problem: str = ""  # why none of it is read
-
-    @property
-    def source(self) -> Origin:
-        return self.origin or Origin("", self.id, self.name)
 
     @property
     def age(self) -> int:
@@ -65,6 +66,7 @@ class Submission:
 
     @property
     def content(self) -> str:
+        """Hash the files' contents."""
         digest = hashlib.sha256()
         for file in self.files:
             with suppress(ValueError):
@@ -77,9 +79,9 @@ def _clean(path: str) -> tuple[str, ...]:
     return tuple(part.encode(errors="replace").decode() for part in parts if part.strip("."))
 
 
-def _is_litter(parts: tuple[str, ...]) -> bool:
-    litter = "__macosx", "thumbs.db", "desktop.ini"
-    return not parts or any(part.startswith(".") or part.lower() in litter for part in parts)
+def _is_system_file(parts: tuple[str, ...]) -> bool:
+    names = "__macosx", "thumbs.db", "desktop.ini"
+    return not parts or any(part.startswith(".") or part.lower() in names for part in parts)
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
@@ -93,7 +95,7 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[File]:
         if not member.flag_bits & 0x800:  # macOS writes UTF-8 names without saying so
             with suppress(UnicodeError):
                 name = name.encode("cp437").decode()
-        if not member.is_dir() and not _is_litter(_clean(name)):
+        if not member.is_dir() and not _is_system_file(_clean(name)):
             load = partial(_read_member, archive, member)
             saved = int(time.mktime((*member.date_time, 0, 0, -1)))
             yield File(_clean(name), member.file_size, (saved,), load)
@@ -102,16 +104,17 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[File]:
 def _in_folder(folder: Path) -> Iterator[File]:
     for path in sorted(folder.rglob("*")):
         parts = _clean(path.relative_to(folder).as_posix())
-        if path.is_file() and not path.is_symlink() and not _is_litter(parts):
+        if path.is_file() and not path.is_symlink() and not _is_system_file(parts):
             yield File(parts, path.stat().st_size, (int(path.stat().st_mtime),), path.read_bytes)
 
 
 def _to_read(sizes: Iterable[int]) -> int:
-    """A file that is too large is never read, so it counts against its student alone."""
+    """Add up the sizes, except of files that are too large and so will never be read."""
     return sum(size for size in sizes if size <= LARGEST_FILE)
 
 
 def _open_export(path: Path, assignment: str) -> list[File]:
+    """List the files in a zip of submissions, ignoring one folder around all of them."""
     try:
         archive = zipfile.ZipFile(path)
     except ZIP_ERRORS:
@@ -129,13 +132,12 @@ def _open_export(path: Path, assignment: str) -> list[File]:
     own_work = all(len(file.parts) == 2 and file.name.startswith(assignment) for file in files)
     one_student = own_work and len({re.sub(r"\s*\(\d+\)", "", file.name) for file in files}) == 1
     if len(tops) == 1 and all(tops) and not (one_student or moodle.FOLDER.fullmatch(min(tops))):
-        # A folder of submissions, zipped.
         return [file._replace(parts=file.parts[1:]) for file in files]
     return files
 
 
 def _unpacked(file: File) -> list[File]:
-    """The notebooks in a zip that a student handed in, or else the file itself."""
+    """Return the notebooks in a zip that a student handed in, or else the file itself."""
     if file.name.lower().endswith(".zip"):
         with suppress(ValueError, *ZIP_ERRORS):
             inner = _in_zip(zipfile.ZipFile(io.BytesIO(file.read())))
@@ -145,6 +147,7 @@ def _unpacked(file: File) -> list[File]:
 
 
 def _origin(top: str, is_file: bool, receipts: dict[str, str]) -> Origin:
+    """Read who handed something in from its name, at the top level of the export."""
     named = moodle.origin(top)
     if is_file:
         named = named or blackboard.origin(top, receipts) or canvas.origin(top)
@@ -163,7 +166,7 @@ def _receipts(files: list[File]) -> dict[str, str]:
 
 
 def _limit(submissions: list[Submission], outer: list[File]) -> None:
-    """Passes over those whose zips unpack to most, until the export is within its limit."""
+    """Drop the submissions whose own zips are largest, until the export is within its limits."""
     direct = {file.load for file in outer}
 
     def inner(submission: Submission) -> int:
@@ -178,17 +181,17 @@ def _limit(submissions: list[Submission], outer: list[File]) -> None:
 
 
 def collect(path: Path, assignment: str) -> list[Submission]:
-    """A student is a folder or a file at the top, named plainly or as a site does.
+    """Group the files of a folder or zip into submissions, by the names at its top level.
 
     Two submissions may have one id, such as a group's and a participant's.
     """
     files = list(_in_folder(path)) if path.is_dir() else _open_export(path, assignment)
     submissions, receipts = dict[tuple[str, str], Submission](), _receipts(files)
 
-    def of(origin: Origin) -> Submission:
+    def find_or_add(origin: Origin) -> Submission:
         key = origin.id if origin.site else origin.id.casefold(), origin.name.casefold()
-        found = submissions.setdefault(key, Submission(origin.id, origin.name, [], origin))
-        if (origin.upload, origin.late) > (found.source.upload, found.source.late):
+        found = submissions.setdefault(key, Submission(origin.id, origin.name, origin))
+        if (origin.upload, origin.late) > (found.origin.upload, found.origin.late):
             found.origin = origin
         return found
 
@@ -197,24 +200,25 @@ def collect(path: Path, assignment: str) -> list[Submission]:
         origin = _origin(top, is_file, receipts)
         if is_file and not origin.site and top.lower().endswith((".csv", ".xlsx")):
             continue  # the roster, say
-        submission = of(origin)
+        submission = find_or_add(origin)
         if not (origin.problem or blackboard.is_receipt(top)):
             # A site's files are all dated by the export, but their names say which came last.
             submission.files += _unpacked(file._replace(age=(origin.upload or file.age[0],)))
     for folder in path.glob("[!._]*/") if path.is_dir() else ():
         if folder.is_dir():
-            of(_origin(_clean(folder.name)[0], False, receipts))
+            find_or_add(_origin(_clean(folder.name)[0], False, receipts))
     if not submissions:
         raise UsageError(f"There is no submission in {path}. Check the path.")
     for submission in submissions.values():
-        submission.problem = "" if submission.files else submission.source.problem
+        submission.problem = "" if submission.files else submission.origin.problem
     _limit([*submissions.values()], files)
     return list(submissions.values())
 
 
 def one_submission(folder: Path) -> Submission:
-    """All that is in a folder, as one student's."""
+    """Treat everything in a folder as one student's submission."""
     files = list(_in_folder(folder))
-    submission = Submission("", "", [each for file in files for each in _unpacked(file)])
+    unpacked = [each for file in files for each in _unpacked(file)]
+    submission = Submission("", "", Origin("", "", ""), unpacked)
     _limit([submission], files)
     return submission

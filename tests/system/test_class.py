@@ -24,7 +24,7 @@ CHILD = (
 
 
 def without_torch(path):
-    """The master's NumPy questions and its written one, or each kernel would import torch."""
+    """Keep the master's NumPy questions and its written one, so that no kernel imports torch."""
     notebook = cells.read(path)
     imports, first, last = (named(notebook, n) for n in ("imports", "chances", "q3_priorities"))
     imports.source = "import numpy as np"
@@ -34,7 +34,7 @@ def without_torch(path):
 
 
 def made_up_class(master):
-    """By name: the files, the total, and what the status or the notes must say."""
+    """Return each student's files, their total, and words that the status or notes must have."""
 
     def first_answer(body):
         return as_bytes(solved(master, chances=body))
@@ -78,7 +78,7 @@ def made_up_class(master):
         "Pia Broken": ([good[:2000]], None, "cut off"),
         "Quin Two": ({"a1.ipynb": as_bytes(wrong), "a1 (1).ipynb": good}, FULL, "2 notebooks"),
         "Rae Absent": ([], None, "no submission"),
-        "Sam Pdf": ({"a1.pdf": b"%PDF-1.7"}, None, "no notebook"),
+        "Sam Pdf": ({"a1.pdf": b"%PDF-1.7"}, None, "not a notebook"),
         "Tia Empty": ([b""], None, "it is empty"),
         "Uma Other": (
             [(OLD_MASTERS / "a4_td3.ipynb").read_bytes()],
@@ -92,7 +92,7 @@ def made_up_class(master):
         "Zed Scratch": (
             [changed(lambda n, i: n.insert(i + 1, new_code_cell("import time; time.sleep(99)")))],
             FULL,
-            "a cell that the student added ran for more",
+            "ran for more",
         ),
         "Al Child": ([changed(lambda n, i: n.insert(i, new_code_cell(CHILD)))], FULL, "to mark"),
         "<b>Bea<b>": ([as_bytes(marked_up)], FULL - 2, "to mark"),

@@ -110,7 +110,7 @@ def test_a_students_edition_cannot_make_a_class(term, monkeypatch):
 
 @pytest.mark.parametrize(
     ("folder", "address", "message"),
-    [(".", None, "in use"), (ROOT / "term", None, "outside it"), ("term", "here", "no address")],
+    [(".", None, "in use"), (ROOT / "term", None, "outside it"), ("term", "here", "an address")],
 )
 def test_a_class_that_cannot_be_made_changes_nothing(folder, address, message):
     Path("mine.txt").touch()

@@ -38,7 +38,7 @@ def master(tmp_path):
 
 @pytest.fixture
 def bwrap(tmp_path, monkeypatch):
-    """Puts a shell script in bubblewrap's place."""
+    """Put a shell script in bubblewrap's place."""
 
     def install(script):
         (path := tmp_path / "bin/bwrap").parent.mkdir()
@@ -52,7 +52,7 @@ def bwrap(tmp_path, monkeypatch):
 
 
 def grade_with(master, *sources):
-    """Grades Ada, and Bo, who has added these cells. Returns Bo's row, and all that he is shown."""
+    """Grade Ada, and Bo, who has added these cells. Return Bo's row, and all that he is shown."""
     own = edited(solved(master), "q2", "The model answer.", "Bo's answer.")
     Path("in/bo.ipynb").write_bytes(as_bytes([*map(new_code_cell, sources), *own]))
     _, row = grade(master.path, Path("in"), Path("marks"), workers=1)
@@ -70,7 +70,7 @@ def test_a_notebook_learns_nothing_of_the_teachers(master, tmp_path, monkeypatch
         "import glob\nseen = [open(each).read() for each in glob.glob('/proc/*/environ')]\n"
         "assert os.listdir(), f'empty, with {sum(\"TOKEN\" in each for each in seen)} tokens'",
     )
-    assert row["status"].count("opens a file that is missing") == len(private)
+    assert row["status"].count("is missing") == len(private)
     assert "AssertionError: unset" in page
     assert "empty, with 0 tokens" in page
     assert not any(secret in page for secret in ("model answer", "Ada", "made-up"))
@@ -146,12 +146,22 @@ def test_a_notebook_cannot_fill_the_disk():
         kernel.run("import time\nopen('/tmp/big', 'w').truncate(3 * 10**9)\ntime.sleep(20)")
 
 
-def test_without_a_sandbox_only_a_disposable_machine_grades(master, bwrap):
+@pytest.fixture
+def no_sandbox(bwrap):
     bwrap("echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+
+
+def test_without_a_sandbox_nobody_is_graded(master, no_sandbox):
     with pytest.raises(rl.UsageError, match=r"uid map.*apt install bubblewrap.*--disposable"):
         cli.app(ARGUMENTS, standalone_mode=False)
     assert not Path("marks/grades.csv").exists()
+
+
+def test_the_doctor_says_why_there_is_no_sandbox(no_sandbox):
     assert "uid map" in doctor.CHECKS["sandbox"]()
+
+
+def test_disposable_grades_without_a_sandbox_for_one_run_only(master, no_sandbox):
     assert "without isolation" in CliRunner().invoke(cli.app, [*ARGUMENTS, "--disposable"]).output
     assert "ada,ada,2," in Path("marks/grades.csv").read_text()
     Path("in/bo.ipynb").write_bytes(Path("in/ada.ipynb").read_bytes())
@@ -194,5 +204,5 @@ def test_endless_printing_is_named_as_that_however_quick_the_processor(stream):
         assert kernel.run("sys").error == "NameError"
         # As if the loop could fill the memory before the kernel's timer sends anything.
         assert not kernel.run(f"import sys; sys.{stream}.flush_interval = 999").error
-        with pytest.raises(Halted, match="printed more than 20 MB"):
+        with pytest.raises(Halted, match=r"printed.*20 MB"):
             kernel.run(f"while True: print('x' * 9999, file=sys.{stream})")

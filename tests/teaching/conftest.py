@@ -1,5 +1,5 @@
 import pytest
-from classwork import SameProcess, tiny_master
+from classwork import SameProcess, counting_master, tiny_master
 
 from rlcourse_teaching import marking, sandbox
 from rlcourse_teaching.release import Master
@@ -9,6 +9,12 @@ from rlcourse_teaching.release import Master
 def master(tmp_path):
     (tmp_path / "in").mkdir()
     return Master(tiny_master(tmp_path))
+
+
+@pytest.fixture
+def work(tmp_path):
+    """Return a function that makes a notebook worth a given number of marks, out of 15."""
+    return counting_master(tmp_path)
 
 
 @pytest.fixture

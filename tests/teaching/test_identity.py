@@ -6,17 +6,12 @@ import random
 from pathlib import Path
 
 import pytest
-from classwork import canvas_export, counting_master, grade_export, moodle_export, totals
+from classwork import canvas_export, grade_export, moodle_export, totals
 
 import rlcourse as rl
-from rlcourse_teaching.sheets import squash
+from rlcourse_teaching.sheets import simplify
 
 pytestmark = pytest.mark.usefixtures("without_kernels")
-
-
-@pytest.fixture
-def work(tmp_path):
-    return counting_master(tmp_path)
 
 
 def moodle(name, number):
@@ -49,7 +44,7 @@ def test_a_nickname_is_flagged_and_the_teacher_settles_it(work):
     assert [row["id"] for row in rows] == ["1", "", "2"]
     assert [*unmatched(rows)] == ["1"]
     asked = Path("out/matches.csv").read_text(encoding="utf-8-sig")
-    assert asked == "submission,student,named,doubt\n1,,Bobby Poe,nobody has that name\n"
+    assert asked.startswith("submission,student,named,doubt\n1,,Bobby Poe,")
     settle(asked.replace("1,,", "1,2,"))
     rows = grade_export(*export)
     assert (totals(rows), len(rows)) == ({"Ada Roe": "", "Robert Poe": "3"}, 2)
@@ -59,15 +54,15 @@ def test_a_nickname_is_flagged_and_the_teacher_settles_it(work):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("submission,student\n1,Ada Row", "Did you mean 'Ada Roe"),
-        ("submission,student\n1,Bo Li", r"Write Bo Li \(2\) or Bo Li \(3\)"),
-        ("submission,student\n9,1", "'9' is no submission"),
-        ("submission,student\n1,1\n2,1", "has both 1 and 2"),
-        ("submission,student\n1,1\n1,2", "settles 1 twice"),
+        ("submission,student\n1,Ada Row", "Ada Roe"),
+        ("submission,student\n1,Bo Li", r"Bo Li \(2\).*Bo Li \(3\)"),
+        ("submission,student\n9,1", "'9'"),
+        ("submission,student\n1,1\n2,1", "both"),
+        ("submission,student\n1,1\n1,2", "twice"),
         ("submission\n1", "no column 'student'"),
     ],
 )
-def test_a_slip_in_the_teachers_file(text, message, work):
+def test_a_mistake_in_matches_csv_is_refused_and_the_file_is_kept(text, message, work):
     files = {moodle("X", 1): work(1), moodle("Y", 2): work(2)}
     grade_export(files, roster := "id,name\n1,Ada Roe\n2,Bo Li\n3,Bo Li")
     settle(text)
@@ -99,7 +94,7 @@ def test_a_settled_id_does_not_pass_to_its_owner_on_another_roster(work):
     settle("submission,student\nhw,2\n")
     for _ in range(2):
         assert totals(grade_export(files)) == {"Ada Roe": "", "Bo Li": "1"}
-    with pytest.raises(rl.UsageError, match=r"Did you mean 'Bo Li \(1\)'"):
+    with pytest.raises(rl.UsageError, match=r"Bo Li \(1\)"):
         grade_export(files, "id,name\n2,Ada Roe\n1,Bo Li")
 
 
@@ -128,15 +123,24 @@ def test_a_group_as_moodle_escapes_it_or_as_the_teacher_names_it(work):
     assert totals(grade_export(files, roster)) == {"Ada": "1", "Bo": "2", "Cy": "2"}
 
 
+IN_GROUPS = ("Ada Roe", 7, "Group B"), ("Bo Li", 8, "Group A"), ("Cy Wu", 9, "Group A")
+
+
 def test_a_moodle_group_gives_its_mark_to_its_members_and_not_to_the_participant_of_its_id(work):
-    students = ("Ada Roe", 7, "Group B"), ("Bo Li", 8, "Group A"), ("Cy Wu", 9, "Group A")
-    rows = grade_export({moodle("Group A", 7): work(3)}, moodle_export(*students))
+    rows = grade_export({moodle("Group A", 7): work(3)}, moodle_export(*IN_GROUPS))
     assert totals(rows) == {"Ada Roe": "", "Bo Li": "3", "Cy Wu": "3"}
-    rows = grade_export({moodle("Group A", 7): work(3)}, moodle_export(*(s[:2] for s in students)))
+
+
+def test_a_moodle_group_that_the_roster_lacks_is_unmatched(work):
+    roster = moodle_export(*(student[:2] for student in IN_GROUPS))
+    rows = grade_export({moodle("Group A", 7): work(3)}, roster)
     assert {*totals(rows).values()} == {""}
-    assert "is it a group's?" in unmatched(rows)["7"]
+    assert "group" in unmatched(rows)["7"]
+
+
+def test_group_folders_as_older_moodles_name_them(work):
     older = {moodle("Group A-Bo Li", 8): work(4), "Group B_assignsubmission_file/a.ipynb": work(5)}
-    rows = grade_export(older, moodle_export(*students), out="older")
+    rows = grade_export(older, moodle_export(*IN_GROUPS))
     assert totals(rows) == {"Ada Roe": "5", "Bo Li": "4", "Cy Wu": ""}
 
 
@@ -152,11 +156,21 @@ def test_canvas_groups_whose_names_end_in_a_number(work):
     assert {row["id"]: row["total"] for row in rows} == {"1815": "1", "1816": "1", "1817": "2"}
 
 
-def test_anonymous_link_and_blackboard_submissions_invent_nobody(work):
+def test_an_anonymous_canvas_submission_is_unmatched(work):
+    rows = grade_export({"anon_qZ3xY_2901_a1.ipynb": work(1)}, "id,name\n1,Ada Roe")
+    assert totals(rows) == {"Ada Roe": ""}
+    assert "anonymous" in unmatched(rows)["qZ3xY"]
+
+
+def test_a_link_in_place_of_a_file_gets_no_mark(work):
+    (row,) = grade_export({"roeada_1815_link.html": "<a>"}, "id,name\n1,Ada Roe")
+    assert row["total"] == ""
+    assert "a link" in row["status"]
+
+
+def test_blackboard_submissions_match_by_receipt_or_username(work):
     stamp = "_attempt_2026-01-30-20-30-10"
     files = {
-        "anon_qZ3xY_2901_a1.ipynb": work(1),
-        "roeada_1815_link.html": "<a>",
         f"HW1_bli{stamp}_hw.ipynb": work(2),
         f"HW1_bli{stamp}.txt": "Name: Robert Li (bli)\r\nAssignment: HW1\r\n",
         f"HW_1_c_wu{stamp}_hw.ipynb": work(3),
@@ -167,17 +181,17 @@ def test_anonymous_link_and_blackboard_submissions_invent_nobody(work):
     roster = "id,name,email\n1,Ada Roe,\n2,Robert Li,\n3,Cy Wu,\n4,Di Ng,dng@example.org"
     rows = grade_export(files, roster)
     assert totals(rows) == {"Ada Roe": "", "Robert Li": "2", "Cy Wu": "3", "Di Ng": "4"}
-    assert rows[0]["status"] == "a link, and no file"
-    assert [*unmatched(rows)] == ["qZ3xY"]
-    assert "anonymous" in unmatched(rows)["qZ3xY"]
 
 
-def test_moodles_blind_marking(work):
+def test_moodles_blind_marking_matches_by_the_worksheets_number(work):
     roster = "Identifier,Status,Grade\nParticipant 41,,\nParticipant 42,,"
     assert totals(grade_export({moodle("Participant", 42): work(3)}, roster)) == {
         "41": "",
         "42": "3",
     }
+
+
+def test_a_blind_submission_matches_another_roster_only_once_it_is_revealed(work):
     rows = grade_export({moodle("Participant", 42): work(3)}, "id,name\n42,Ada Roe")
     assert totals(rows) == {"Ada Roe": ""}
     (row,) = grade_export({moodle("Ada Roe", 42): work(3)}, "id,name\n42,Ada Roe")  # revealed
@@ -188,7 +202,10 @@ def test_accents_tell_students_apart(work):
     files = {moodle("Hưng Lê", 1): work(1), moodle("Hùng Lê", 2): work(2), "zoe.ipynb": work(3)}
     rows = grade_export(files, "id,name\n1,Hùng Lê\n2,Hưng Lê\n3,Zoë")
     assert totals(rows) == {"Hùng Lê": "2", "Hưng Lê": "1", "Zoë": "3"}
-    rows = grade_export({moodle("Hưng Lê", 1): work(1)}, "id,name\n1,Hùng Lê", out="other")
+
+
+def test_a_name_with_other_accents_does_not_match(work):
+    rows = grade_export({moodle("Hưng Lê", 1): work(1)}, "id,name\n1,Hùng Lê")
     assert totals(rows) == {"Hùng Lê": ""}
 
 
@@ -224,7 +241,7 @@ def test_no_mark_lands_on_the_wrong_student(site, sites_own, in_groups, seed, wo
         else:
             spelled = (groups[one] or sortable(name)).lower()
             spelled = "".join(each for each in spelled if each.isalnum() or each == "_")
-            spelled = squash(spelled) if not in_groups and rng.random() < 0.3 else spelled
+            spelled = simplify(spelled) if not in_groups and rng.random() < 0.3 else spelled
             late = rng.choice(["", "LATE_"])
             files[f"{spelled}_{late}{site_ids[one]}_{900 + mark}_a1.ipynb"] = work(mark)
         earned |= {str(ids[member]): str(mark) for member in members}

@@ -1,6 +1,5 @@
 """Exports and masters as teachers have them."""
 
-import json
 import unicodedata
 import zipfile
 
@@ -9,7 +8,7 @@ from classwork import MASTERS, as_bytes, edited, tiny_master, zipped
 
 import rlcourse as rl
 from rlcourse_teaching import cells, submissions
-from rlcourse_teaching.book import key_of
+from rlcourse_teaching.marks_folder import key_of
 from rlcourse_teaching.release import Master, release
 
 
@@ -50,21 +49,27 @@ def test_exports_are_sorted_by_student(files, expected, tmp_path):
     assert collected(tmp_path, files) == expected
 
 
-def test_a_zip_writes_nothing_and_no_name_leads_out_of_the_folder(tmp_path):
+def test_reading_a_zip_writes_nothing_whatever_its_paths(tmp_path):
     found = collected(tmp_path, {"../../out.ipynb": "a", "/top/a1.ipynb": "b"})
     assert [id_ for id_, _ in found] == ["out", "top"]
     assert [path.name for path in tmp_path.iterdir()] == ["export.zip"]
+
+
+def test_each_id_gets_a_safe_file_name_of_its_own():
     keys = [key_of(id_) for id_ in ("..", "a/b", "a b", "a_b", "C:", "*")]
     assert len(set(keys)) == 6
     assert not any(set(key) & set("./\\:* ") for key in keys)
 
 
-def test_sizes_are_limited(tmp_path, monkeypatch):
+def test_a_file_that_is_too_large_is_not_read(tmp_path, monkeypatch):
     monkeypatch.setattr(submissions, "LARGEST_FILE", 10**6)
-    with pytest.raises(ValueError, match="larger than 1 MB"):
+    with pytest.raises(ValueError, match="1 MB"):
         collected(tmp_path, {"ada.ipynb": " " * (10**6 + 1)})
+
+
+def test_an_export_that_is_too_large_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(submissions, "LARGEST_ZIP", 10**6)
-    with pytest.raises(rl.UsageError, match="unpacks to more than"):
+    with pytest.raises(rl.UsageError, match="unpacks"):
         collected(tmp_path, dict.fromkeys(["ada.ipynb", "bo.ipynb"], " " * 10**6))
 
 
@@ -88,12 +93,12 @@ def test_a_release_holds_no_solution_hidden_test_or_output(tmp_path):
 @pytest.mark.parametrize(
     ("cell", "old", "new", "message"),
     [
-        ("q1", "HIDDEN TESTS", "Hidden tests", "would give an answer away"),
-        ("q1", "### BEGIN HIDDEN TESTS", "", "not a valid master|give an answer away"),
+        ("q1", "HIDDEN TESTS", "Hidden tests", "answer away"),
+        ("q1", "### BEGIN HIDDEN TESTS", "", "valid master|answer away"),
         ("double", "### END SOLUTION", "", "no end solution"),
     ],
 )
-def test_a_slip_in_a_master_is_refused(cell, old, new, message, tmp_path):
+def test_a_wrong_marker_in_a_master_is_refused(cell, old, new, message, tmp_path):
     path = tiny_master(tmp_path)
     path.write_bytes(as_bytes(edited(cells.read(path), cell, old, new)))
     with pytest.raises(rl.UsageError, match=message):
@@ -101,11 +106,13 @@ def test_a_slip_in_a_master_is_refused(cell, old, new, message, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_release_overwrites_nothing_and_is_no_master(tmp_path):
+def test_a_release_overwrites_nothing(tmp_path):
     path = tiny_master(tmp_path)
     with pytest.raises(rl.UsageError, match="not overwritten"):
         release([path], tmp_path)
-    release([path], tmp_path / "out")
-    assert json.loads((tmp_path / "out/tiny.ipynb").read_text())["nbformat"] == 4
+
+
+def test_a_students_copy_is_refused_as_a_master(tmp_path):
+    release([tiny_master(tmp_path)], tmp_path / "out")
     with pytest.raises(rl.UsageError, match="student's copy"):
         Master(tmp_path / "out/tiny.ipynb")

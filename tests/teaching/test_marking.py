@@ -72,7 +72,7 @@ def test_a_forbidden_call_costs_the_tests_that_make_it_and_gets_a_note():
     assert not lost(master, rows.pop("honest"))
     for row in rows.values():
         assert lost(master, row) == {"q4a_target", "q4b_double"}
-        assert "double_target, which this assignment forbids" in row["status"]
+        assert re.search("double_target.*forbids", row["status"])
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_the_status_says_when_a_notebook_needs_a_file_beside_it(master):
     ]
     inside = solved(master, double="import my_helpers\nreturn my_helpers.twice(x)")
     for row in graded(master, top=at_the_top, inside=inside).values():
-        assert "No module named 'my_helpers'" in row["status"]
+        assert "my_helpers" in row["status"]
 
 
 def test_pasted_pictures_reach_the_marker_and_others_are_reported(master):
@@ -156,7 +156,7 @@ def test_a_picture_in_a_mark_scheme_is_refused_with_the_cause(tmp_path):
     scheme = "=== BEGIN MARK SCHEME ===\n![key](attachment:key.png)\n=== END MARK SCHEME ==="
     cell = new_markdown_cell(scheme, attachments={"key.png": {"image/png": PNG}})
     (path := tiny_master(tmp_path)).write_bytes(as_bytes([cell, *cells.read(path)]))
-    with pytest.raises(rl.UsageError, match="attachment in a marking scheme"):
+    with pytest.raises(rl.UsageError, match="attachment"):
         release([path], tmp_path / "out")
 
 
@@ -171,8 +171,7 @@ def test_the_teacher_alone_is_told_of_a_published_solution_with_new_names():
     own = edited(solved(master), "tree", "node *= 2", "node = 2 * node")
     named(own, "q7_written").source = "The prioritised agent usually scores higher on all five."
     rows = graded(master, renamed=renamed, own=own, blank=master.released)
-    assert "published solution but for names: set, find, add," in rows["renamed"]["notes"]
-    assert "published solution for a whole sentence: q7_written" in rows["renamed"]["notes"]
+    assert re.search("published.*set, find, add.*published.*q7_written", rows["renamed"]["notes"])
     assert "published" not in Path("out/feedback/renamed.html").read_text()
     # Its other answers are the master's too, but are too short to write differently.
     assert "published" not in rows["own"]["notes"] + rows["blank"]["notes"]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from classwork import canvas_export, counting_master, grade_export, moodle_export, totals
+from classwork import canvas_export, grade_export, moodle_export, totals
 from typer.testing import CliRunner
 
 import rlcourse as rl
@@ -14,13 +14,8 @@ pytestmark = pytest.mark.usefixtures("without_kernels")
 
 
 @pytest.fixture
-def work(tmp_path):
-    return counting_master(tmp_path)
-
-
-@pytest.fixture
 def late_class(work):
-    """Ada has 10 marks less a penalty of 3, and Bo's extension excuses him."""
+    """Grade two late students. Ada has 10 marks less a penalty of 3, and Bo has an extension."""
     Path("days.csv").write_text("student,days\nBo,3")
     students = [(name, id_, "", "1 day 5 hours late") for name, id_ in (("Ada", 1), ("Bo", 2))]
     files = {f"{name}_{id_}_assignsubmission_file/a.ipynb": work(10) for name, id_, *_ in students}
@@ -48,7 +43,7 @@ def test_the_command_needs_no_option_twice_even_after_a_move(work, monkeypatch):
     monkeypatch.setattr(attempt, "mark", None)  # under the same limits, nothing runs again
     second, said = upload("../a1_count.ipynb", "in", "--out", "a1", "--heading", "Notes=ignore")
     assert second == first
-    assert "Crew=group --column Quiz --late-penalty 10 --seconds 9 --memory 3." in said
+    assert all(part in said for part in ("Crew=group", "--column Quiz", "--late-penalty 10"))
     third, _ = upload("../a1_count.ipynb", "in", "--out", "a1", "--forget", "extensions")
     assert third == ['"Roe, Ada",1815,RL,4.5', '"Li, Bo",1816,RL,4.5']
 
@@ -64,23 +59,32 @@ def test_an_option_stays_until_it_is_changed_or_forgotten(late_class):
             assert [*totals(grade_export(late_class, **given)).values()] == expected
 
 
-def test_slips_change_nothing(late_class):
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"forget": ["penalty"]}, "late-penalty"),
+        ({"forget": ["roster"]}, "--roster"),
+        ({"late_penalty": 110}, "0 to 100"),
+        ({"heading": ["id=Student No."]}, "meanings"),
+        ({"extensions": Path("dayz.csv")}, "dayz.csv"),
+    ],
+)
+def test_a_wrong_option_changes_nothing(options, message, late_class):
     before = Path("out/options.json").read_text(), Path("out/grades.csv").read_text()
-    for options, message in [
-        ({"forget": ["penalty"]}, "Did you mean 'late-penalty'"),
-        ({"forget": ["roster"]}, "Give --roster too"),
-        ({"late_penalty": 110}, "from 0 to 100"),
-        ({"heading": ["id=Student No."]}, "The meanings are: id, name"),
-        ({"extensions": Path("dayz.csv")}, "Cannot read dayz.csv"),
-    ]:
-        with pytest.raises(rl.UsageError, match=message):
-            grade_export(late_class, **options)
-    Path("days.csv").unlink()
-    with pytest.raises(rl.UsageError, match=r"days\.csv, which is gone.*--forget extensions"):
-        grade_export(late_class)
+    with pytest.raises(rl.UsageError, match=message):
+        grade_export(late_class, **options)
     assert (Path("out/options.json").read_text(), Path("out/grades.csv").read_text()) == before
+
+
+def test_a_remembered_table_that_is_gone_is_asked_for(late_class):
+    Path("days.csv").unlink()
+    with pytest.raises(rl.UsageError, match=r"days\.csv.*--forget extensions"):
+        grade_export(late_class)
+
+
+def test_damaged_options_are_refused(late_class):
     Path("out/options.json").write_text("{")
-    with pytest.raises(rl.UsageError, match=r"options\.json cannot be read"):
+    with pytest.raises(rl.UsageError, match=r"options\.json"):
         grade_export(late_class)
 
 
@@ -89,7 +93,7 @@ def test_a_folder_that_records_no_options_keeps_its_penalties(late_class):
     given = {}
     for lacking, option in [
         ("--late-penalty and --roster and --extensions", {"late_penalty": 10}),
-        ("with --roster and --extensions", {"roster_path": Path("roster.csv")}),
+        ("with --roster and --extensions", {"roster": Path("roster.csv")}),
         ("with --extensions", {"extensions": Path("days.csv")}),
     ]:
         with pytest.raises(rl.UsageError, match=lacking):

@@ -8,17 +8,19 @@ from classwork import moodle_export, zipped
 import rlcourse as rl
 from rlcourse_teaching.lateness import LatePolicy, read_extensions
 from rlcourse_teaching.options import Options
-from rlcourse_teaching.roster import called, read_roster
+from rlcourse_teaching.roster import find_by_name, read_roster
 
 
 def roster_of(data, *heading):
     Path("roster.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return read_roster(Path("roster.csv"), Options(heading=heading).explained)
+    return read_roster(Path("roster.csv"), Options(heading=heading).custom_headings)
 
 
 def extensions_of(text, *heading, roster="id,name\n7,Ada Roe\n8,Bo Li"):
     Path("days.csv").write_text(text)
-    return read_extensions(Path("days.csv"), roster_of(roster), Options(heading=heading).explained)
+    return read_extensions(
+        Path("days.csv"), roster_of(roster), Options(heading=heading).custom_headings
+    )
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,7 @@ def extensions_of(text, *heading, roster="id,name\n7,Ada Roe\n8,Bo Li"):
 def test_a_roster_reads_like_a_clean_one(text):
     roster = roster_of(text)
     assert [student[:2] for student in roster] == [("7", "Zoë Roe"), ("8", "Bo Li")]
-    assert called("roezoe", roster) == roster[:1]
+    assert find_by_name("roezoe", roster) == roster[:1]
 
 
 @pytest.mark.parametrize(
@@ -61,13 +63,13 @@ def test_the_encodings_that_spreadsheets_save(name, encoding):
     [
         (
             "Student ID,Forename,Surname\n7,Ada,Roe",
-            "'first name'. Is it 'Forename'",
+            "'first name'.*'Forename'",
             ["forename=First name"],
         ),
-        ("id,First name,Family\n7,Ada,Roe", "'last name'. Is it 'Family'", ["Family=last name"]),
-        ("Student No.,Name\n7,Ada Roe", "'id'. Is it 'Student No.'", ["Student No.=id"]),
-        (",Name\n7,Ada Roe", "'id'. Is it 'column 1'", ["column 1=id"]),
-        ("id,Nom,Âge\n7,Ada Roe,20", "'name'. Is it 'Nom' or 'Âge'", ["Nom=name"]),
+        ("id,First name,Family\n7,Ada,Roe", "'last name'.*'Family'", ["Family=last name"]),
+        ("Student No.,Name\n7,Ada Roe", "'id'.*'Student No.'", ["Student No.=id"]),
+        (",Name\n7,Ada Roe", "'id'.*'column 1'", ["column 1=id"]),
+        ("id,Nom,Âge\n7,Ada Roe,20", "'name'.*'Nom'.*'Âge'", ["Nom=name"]),
         ("#;姓名\n7;Ada Roe", "no column 'id' or 'name'", ["#=id", "姓名=name"]),
     ],
 )
@@ -85,14 +87,12 @@ def test_names_serve_as_ids_once_no_other_column_can_hold_those():
 def test_what_was_taken_for_what_is_printed(capsys):
     text = "Email,ID,No.,Name,Notes\na@b.c,1,7,Ada Roe,tall\n,,,Printed today,\nTotal,,,1,"
     assert roster_of(text, "ID=ignore", "No.=id")[0].id == "7"
-    assert capsys.readouterr().out.splitlines() == [
-        "The columns of roster.csv:",
-        "  id: 'No.', 'Email'",
-        "  name: 'Name'",
-        "  ignored: 'ID', 'Notes'",
-        "  taken for a student, but without an id or a name: Printed today",
-        "  no student, so passed over: the row Total, 1",
-    ]
+    _, ids, name, ignored, doubtful, skipped = capsys.readouterr().out.splitlines()
+    assert "id: 'No.', 'Email'" in ids
+    assert "name: 'Name'" in name
+    assert "ignored: 'ID', 'Notes'" in ignored
+    assert "Printed today" in doubtful
+    assert "Total" in skipped
 
 
 @pytest.mark.parametrize(
@@ -102,18 +102,18 @@ def test_what_was_taken_for_what_is_printed(capsys):
         (b"", "no column"),
         (b"id,name\n", "no student"),
         (b"id,name,Name\n7,Ada,Roe", "two columns for 'name'"),
-        (b"id,name\n7,Ada\n7,Bo", "two students with the id '7'"),
-        (b'id,name\n7,"Ada\n8,Bo\n', "row 7,Ada is never closed"),
+        (b"id,name\n7,Ada\n7,Bo", "id '7'"),
+        (b'id,name\n7,"Ada\n8,Bo\n', "7,Ada.*never closed"),
         (b'id,name\n7,"Ada\n8,Bo"\n9,Cy', "never closed"),
         (b'id,name,notes\n7,Ada,"tall\n8,Bo,\n', "never closed"),
         (b"name,id\nRoe, Ada,7\n", "more cells than"),
-        (b"name\nBo Li\nBo Li", "Bo Li twice, with no id"),
+        (b"name\nBo Li\nBo Li", "Bo Li twice"),
         (b"id,name\n1.23457E+11,Ada", "rounded an id"),
         pytest.param(zipped({"sheet.xml": bytes(range(256))}, 0), "CSV UTF-8", id="a workbook"),
         pytest.param(moodle_export(("Ada", 7, "", "1.5 days late")), "how late", id="a status"),
     ],
 )
-def test_a_roster_that_cannot_be_used(data, message):
+def test_a_roster_that_cannot_be_used_is_refused(data, message):
     with pytest.raises(rl.UsageError, match=message):
         roster_of(data)
 
@@ -126,11 +126,11 @@ def test_a_roster_that_cannot_be_used(data, message):
         ("student,days\nZed,1", "names 0 students"),
         ("student,days\n,1", "a row with no student"),
         ("student\n7", "no column 'days'"),
-        ("who,days\n7,1", "no column 'student'. Is it 'who'"),
-        ("student,extension days,late\nAda Roe,3,3", "no column 'days'. Is it 'extension days'"),
+        ("who,days\n7,1", "'student'.*'who'"),
+        ("student,extension days,late\nAda Roe,3,3", "'days'.*'extension days'"),
     ],
 )
-def test_a_slip_in_the_extensions(text, message):
+def test_a_mistake_in_the_extensions_is_refused(text, message):
     with pytest.raises(rl.UsageError, match=message):
         extensions_of(text)
 

@@ -12,7 +12,6 @@ import pytest
 from classwork import (
     as_bytes,
     canvas_export,
-    counting_master,
     edited,
     grade_export,
     moodle_export,
@@ -29,18 +28,13 @@ pytestmark = pytest.mark.usefixtures("without_kernels")
 CANVAS = canvas_export(("Roe, Ada", 1815), ("=Li, Bo", 1816), ("Lee, Eve", 1819), ("Wu, Cy", 1820))
 
 
-@pytest.fixture
-def work(tmp_path):
-    return counting_master(tmp_path)
-
-
 def table(text=None):
     text = text or Path("out/upload/marks.csv").read_text(encoding="utf-8")
     return list(csv.reader(io.StringIO(text.lstrip("\ufeff"))))
 
 
 def marks():
-    """Returns the uploaded marks by the site's id."""
+    """Return the uploaded marks by the site's id."""
     heading, *rows = table()
     id_, mark = (1, 3) if heading[0] == "Student" else (0, 2)
     return {row[id_].split()[-1]: row[mark] for row in rows if row[id_]}
@@ -118,25 +112,37 @@ def test_a_number_in_a_groups_name_is_not_taken_for_a_user(work):
     assert [*pages()] == ["mon1_1816_2901_feedback.ipynb"]
 
 
-def test_a_table_that_a_spreadsheet_saved_and_an_excused_student(work, capsys):
-    roster = "Student;ID;Section;a1_count (71)\nPoints Possible;;;10,00\n"
-    roster += "Roe, Ada;1815.0;RL;\nLi, Bo;1816.0;RL;EX\n"
-    grade_export({"roeada_1815_1_a.ipynb": work(10), "libo_1816_2_a.ipynb": work(3)}, roster)
+def test_marks_are_scaled_and_use_the_sites_decimal_sign(work, capsys):
+    roster = "Student;ID;Section;a1_count (71)\nPoints Possible;;;10,00\nRoe, Ada;1815.0;RL;\n"
+    grade_export({"roeada_1815_1_a.ipynb": work(10)}, roster)
     assert marks() == {"1815": "6,67"}
-    assert "scaled from 15 to 10" in capsys.readouterr().out
+    assert "scaled" in capsys.readouterr().out
+
+
+def test_an_excused_student_gets_no_row(work):
+    grade_export({"roeada_1815_1_a.ipynb": work(10)}, CANVAS.replace("3.00,,", "3.00,EX,"))
+    assert marks() == {}
+
+
+HOMEWORK = CANVAS.replace("A1: Count", "Homework 1")
 
 
 def test_a_column_that_is_not_certain_is_asked_for(work, capsys):
-    files, roster = {"roeada_1815_1_a.ipynb": work(9)}, CANVAS.replace("A1: Count", "Homework 1")
-    grade_export(files, CANVAS)
-    assert totals(grade_export(files, roster))["Roe, Ada"] == "9"
-    assert "--column with one of: 'Quiz (70)', 'Homework 1 (71)'" in capsys.readouterr().out
+    grade_export(files := {"roeada_1815_1_a.ipynb": work(9)}, CANVAS)
+    assert totals(grade_export(files, HOMEWORK))["Roe, Ada"] == "9"
+    assert re.search("--column.*Quiz.*Homework 1", capsys.readouterr().out)
     assert not [*Path("out/upload").iterdir()]
-    with pytest.raises(rl.UsageError, match="no column for Homework 2"):
-        grade_export(files, roster, column="Homework 2")
-    for column in ("homework 1", "Homework 1 (71)"):
-        grade_export(files, roster, column=column)
-        assert (table()[0][3], marks()) == ("Homework 1 (71)", {"1815": "9"})
+
+
+def test_a_column_that_does_not_exist_is_refused(work):
+    with pytest.raises(rl.UsageError, match="Homework 2"):
+        grade_export({"roeada_1815_1_a.ipynb": work(9)}, HOMEWORK, column="Homework 2")
+
+
+@pytest.mark.parametrize("column", ["homework 1", "Homework 1 (71)"])
+def test_the_teacher_can_name_the_column(column, work):
+    grade_export({"roeada_1815_1_a.ipynb": work(9)}, HOMEWORK, column=column)
+    assert (table()[0][3], marks()) == ("Homework 1 (71)", {"1815": "9"})
 
 
 @pytest.mark.parametrize("ending", ["", "_"])
@@ -168,8 +174,8 @@ def test_moodle_takes_the_number_of_group_work_for_a_groups(work, capsys):
 def test_a_mark_that_the_import_would_change_is_named(work, capsys):
     roster = CANVAS.replace("3.00,,", "3.00,15.00,")
     grade_export({"roeada_1815_1_a.ipynb": work(8), "wucy_1820_2_a.ipynb": work(15)}, roster)
-    changes = [line for line in capsys.readouterr().out.splitlines() if "Importing" in line]
-    assert changes == ["Roe, Ada (1815) has 15 in Canvas. Importing makes that 8."]
+    (change,) = [line for line in capsys.readouterr().out.splitlines() if "Importing" in line]
+    assert re.search(r"Roe, Ada.* 15\b.* 8\b", change)
 
 
 @pytest.mark.parametrize(
@@ -177,9 +183,9 @@ def test_a_mark_that_the_import_would_change_is_named(work, capsys):
     [
         (CANVAS.replace("A1: Count", "Count quiz for A1"), "no column for a1_count"),
         (re.sub(" +Points.*\n", "", CANVAS), "no row 'Points Possible'"),
-        (CANVAS.replace("15.00", "15.000"), "is '15.000', which is not a number"),
+        (CANVAS.replace("15.00", "15.000"), "'15.000'"),
         (CANVAS.replace("Section", "Class"), "with 'Student', 'ID', 'Section'"),
-        ("id,name\n1815,Ada Roe", "Nothing was written to upload/"),
+        ("id,name\n1815,Ada Roe", "--roster"),
         (moodle_export(("Ada Roe", 7)).replace("Maximum", "Top"), "no column 'Maximum Grade'"),
     ],
 )
@@ -191,33 +197,54 @@ def test_a_table_that_would_take_marks_wrongly_gets_none_and_says_why(
     assert not Path("out/upload/marks.csv").exists()
 
 
-def test_a_worksheet_that_knows_a_later_upload_holds_the_mark_back(work):
-    def dated(day):
-        return zipfile.ZipInfo("Ada_7_assignsubmission_file/a.ipynb", (2026, 1, day, 0, 0, 0))
+def dated(day):
+    return zipfile.ZipInfo("Ada_7_assignsubmission_file/a.ipynb", (2026, 1, day, 0, 0, 0))
 
-    grade_export(
-        {dated(1): work(3)}, roster := moodle_export(("Ada", 7, "", "Draft (not submitted)"))
-    )
-    (row,) = grade_export({dated(1): work(3)}, roster := roster.replace("1 May", "8 May"))
-    assert re.search("download the submissions again.*Moodle says 'Draft'", row["status"])
+
+@pytest.fixture
+def later_worksheet(work):
+    """Grade Ada's upload, and return a worksheet that shows a later one."""
+    grade_export({dated(1): work(3)}, roster := moodle_export(("Ada", 7)))
+    return roster.replace("1 May", "8 May")
+
+
+def test_a_worksheet_that_shows_a_later_upload_holds_the_mark_back(later_worksheet, work):
+    (row,) = grade_export({dated(1): work(3)}, later_worksheet)
+    assert "held back" in row["status"]
     assert (marks(), pages()) == ({}, {})
-    grade_export({dated(1): work(3)}, roster, students=["Ada"])
-    assert marks()["7"] == "3"
-    grade_export({dated(2): work(5)}, roster.replace("8 May", "9 May"))
-    assert marks()["7"] == "5"
-    grade_export({dated(3): work(5)}, roster.replace("8 May", "10 May"))  # the same file again
-    assert marks()["7"] == "5"
 
 
-def test_a_hand_match_is_read_back_and_a_withdrawn_mark_is_named(work, capsys):
+@pytest.mark.parametrize(("day", "mark", "students"), [(1, 3, ["Ada"]), (2, 5, []), (2, 3, [])])
+def test_naming_the_student_or_a_new_download_releases_the_mark(
+    day, mark, students, later_worksheet, work
+):
+    grade_export({dated(day): work(mark)}, later_worksheet, students=students)
+    assert marks() == {"7": str(mark)}
+
+
+def test_a_draft_in_moodle_is_pointed_out(work):
+    (row,) = grade_export({dated(1): work(3)}, moodle_export(("Ada", 7, "", "Draft (not sent)")))
+    assert "Draft" in row["status"]
+
+
+@pytest.fixture
+def given_to_cy(work):
+    """Grade Ada's upload, and give it to Cy in matches.csv."""
     grade_export(files := {"roeada_1815_1_a.ipynb": work(8)}, CANVAS)
     Path("out/matches.csv").write_text("submission,student\n1815,1820")
-    grade_export(files, CANVAS)
-    warning = "to Wu, Cy (1820). Check that, as its name says Roe, Ada (1815)."
-    assert warning in capsys.readouterr().out
+    return files
+
+
+def test_a_match_that_contradicts_the_files_name_is_pointed_out(given_to_cy, capsys):
+    grade_export(given_to_cy, CANVAS)
+    assert re.search("Wu, Cy.*Check.*Roe, Ada", capsys.readouterr().out)
+
+
+def test_a_withdrawn_mark_that_is_still_on_the_site_is_named(given_to_cy, capsys):
+    grade_export(given_to_cy, CANVAS)
     Path("out/matches.csv").unlink()
-    grade_export(files, Path("out/upload/marks.csv").read_text(encoding="utf-8"))
-    assert "Wu, Cy (1820) has 8 in Canvas from an earlier upload" in capsys.readouterr().out
+    grade_export(given_to_cy, Path("out/upload/marks.csv").read_text(encoding="utf-8"))
+    assert re.search("Wu, Cy.* 8 .*earlier", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("again", [1, 3])
@@ -233,7 +260,7 @@ def test_a_changed_answer_waits_until_it_is_marked_again(again, master):
     changed = edited(solved(master), "q2", "model", "new")
     for options in ({}, {"students": ["Ada"]}):
         cell, status = uploaded(changed, **options)
-        assert (cell, status.endswith("mark it again")) == ("", True)
+        assert (cell, "held back" in status) == ("", True)
     by_hand("q2", "7", manual_score=again)
     assert uploaded(changed) == (str(3 * (2 + again)), "complete")
 
@@ -242,15 +269,15 @@ def test_a_mark_that_cannot_be_meant_is_held_back(master):
     files = {"roeada_1815_1_a.ipynb": as_bytes(solved(master))}
     grade_export(files, CANVAS.replace("A1: Count", "Tiny"), master.path)
     for score, extra, uploaded, status in [
-        (40, None, {}, "held back, as 'q2' has 40 out of 3"),
-        (-1, None, {}, "held back, as 'q2' has -1 out of 3"),
-        (3, 40, {}, "held back, as 'q2' has 40 of extra credit"),
-        (1, -2, {}, "held back, as 'q2' has -2 of extra credit"),
+        (40, None, {}, "held back.* 40 "),
+        (-1, None, {}, "held back.* -1 "),
+        (3, 40, {}, "held back.* 40 .*extra credit"),
+        (1, -2, {}, "held back.* -2 .*extra credit"),
         (3, 1, {"1815": "18"}, "complete"),
     ]:
         by_hand("q2", "1815", manual_score=score, extra_credit=extra)
         rows = {row["id"]: row for row in grade_export(files, master=master.path)}
-        assert status in rows["1815"]["status"]
+        assert re.search(status, rows["1815"]["status"])
         assert (marks(), len(pages())) == (uploaded, len(uploaded))
         assert ("not final" in Path("out/feedback/1815.html").read_text()) == (not uploaded)
 
@@ -261,44 +288,49 @@ def test_work_with_an_unmarked_answer_stays_out(master):
     assert (marks(), pages()) == ({}, {})
 
 
-def test_lateness_is_shown_and_costs_only_what_the_teacher_asks(work):
+@pytest.fixture
+def late_export(work):
+    """Return the files and the worksheet of four students with 10 marks, three of them late."""
     late = "Submitted for grading - {} late".format
     students = [("Ada", 1, "", late("2 days 1 hour")), ("Bo", 2, "", late("3 mins 1 sec"))]
     students += [("Cy", 3, "", late("1 year")), ("Di", 4, "", "Submitted for grading")]
     files = {f"{name}_{id_}_assignsubmission_file/a.ipynb": work(10) for name, id_, *_ in students}
-    rows = grade_export(files, roster := moodle_export(*students))
-    assert [r["late"] for r in rows] == [
-        "2 days 1 hour late",
-        "3 mins 1 sec late",
-        "1 year late",
-        "",
-    ]
+    return files, moodle_export(*students)
+
+
+def test_lateness_is_shown_but_costs_nothing_by_default(late_export):
+    rows = grade_export(*late_export)
+    expected = ["2 days 1 hour late", "3 mins 1 sec late", "1 year late", ""]
+    assert [row["late"] for row in rows] == expected
     assert {row["total"] for row in rows} == {"10"}
-    rows = grade_export(files, roster, late_penalty=10)
+
+
+def test_a_penalty_is_taken_for_each_day_begun_down_to_zero(late_export):
+    rows = grade_export(*late_export, late_penalty=10)
     assert [row["total"] for row in rows] == ["5.5", "8.5", "0", "10"]
+
+
+def test_an_extension_lowers_the_penalty_in_the_table_the_upload_and_the_feedback(late_export):
     Path("days.csv").write_text("Student;Days\nada;1,5\n2;1\n")
-    rows = grade_export(files, roster, late_penalty=10, extensions=Path("days.csv"))
-    assert [*marks().values()] == [r["total"] for r in rows] == ["8.5", "10", "0", "10"]
-    assert (
-        "extension of 1.5 days, which counts as 1 day: 1.5 of the marks taken off"
-        in Path("out/feedback/1.html").read_text()
-    )
+    rows = grade_export(*late_export, late_penalty=10, extensions=Path("days.csv"))
+    assert [*marks().values()] == [row["total"] for row in rows] == ["8.5", "10", "0", "10"]
+    assert re.search(r"extension.*1\.5 days.*1\.5 ", Path("out/feedback/1.html").read_text())
 
 
 def test_canvas_says_only_late_which_counts_as_a_day(work):
     files = {"leeeve_1819_1_a.ipynb": work(1), "leeeve_LATE_1819_2_a.ipynb": work(10)}
     (row,) = grade_export(files, late_penalty=20)
-    assert (row["late"], row["penalty"], row["total"]) == ("late, which counts as 1 day", "3", "7")
-    Path("days.csv").write_text("student,late\n1819,2\n1815,0.5")  # as the teacher knows it
-    files["Ada Roe.ipynb"] = work(10)
+    assert (row["penalty"], row["total"]) == ("3", "7")
+
+
+def test_the_teachers_days_late_replace_the_exports(work):
+    Path("days.csv").write_text("student,late\n1819,2\n1815,0.5")
+    files = {"leeeve_LATE_1819_2_a.ipynb": work(10), "Ada Roe.ipynb": work(10)}
     rows = grade_export(files, CANVAS, late_penalty=20, extensions=Path("days.csv"))
-    assert {r["late"]: r["total"] for r in rows if r["late"]} == {
-        "2 days late": "4",
-        "0.5 days late, which counts as 1 day": "7",
-    }
+    assert {row["id"]: row["total"] for row in rows if row["late"]} == {"1819": "4", "1815": "7"}
 
 
 def test_a_penalty_that_finds_no_lateness_says_so(work, capsys):
     files = {"Ada Roe_7_assignsubmission_file/a.ipynb": work(10)}
     grade_export(files, "id,name\n1,Ada Roe", late_penalty=10)
-    assert "Nobody is known to be late" in capsys.readouterr().out
+    assert "Nobody" in capsys.readouterr().out

@@ -1,1 +1,4 @@
-"""What is particular to each teaching site: its names for files, its table and its importer."""
+"""One module for each teaching site, which knows its file names, its table and its importer.
+
+`canvas` and `moodle` have the same functions, so `roster` and `upload` can use either.
+"""

@@ -1,4 +1,4 @@
-"""Blackboard: its download of submissions, in which each attempt has a receipt."""
+"""Reads Blackboard's download of submissions, in which each attempt has a receipt."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,10 @@ def title_and_user(top: str) -> str:
 
 
 def origin(top: str, receipts: Mapping[str, str]) -> Origin | None:
-    """`receipts` has their texts by `title_and_user`. Either of those two may hold a _."""
+    """Read the student from a file's name, or from its text in `receipts` if there is one.
+
+    The receipt is more reliable, because both the title and the username may hold an underscore.
+    """
     if not (found := FILE.fullmatch(top)):
         return None
     user = name = found["who"].partition("_")[2]

@@ -1,11 +1,11 @@
-"""Canvas: its download of submissions, its gradebook's CSV file and "Re-Upload Submissions"."""
+"""Reads Canvas's submissions and gradebook, and formats marks and feedback for its importers."""
 
 import re
 import unicodedata
 from pathlib import PurePath
 
-from rlcourse_teaching.sheets import Meanings, Sheet, squash
-from rlcourse_teaching.sites.common import Column, NoUpload, Origin, checked
+from rlcourse_teaching.sheets import Meanings, Sheet, simplify
+from rlcourse_teaching.sites.common import Column, NoUpload, Origin, require_maximum
 
 NAME = "Canvas"
 FILE = re.compile(r"(?P<name>.+?)_(?P<late>late_)?(?P<id>\d+)_(?P<upload>\d+)_.+", re.I)
@@ -37,7 +37,10 @@ def origin(top: str) -> Origin | None:
 
 
 def _file(top: str) -> re.Match[str] | None:
-    """A group's name may end in a number, as mon_1 does, and a file's name may start with one."""
+    """Split a file's name in the way that gives the likeliest user id and upload id.
+
+    A group's name may end in a number, as mon_1 does, and a file's own name may start with one.
+    """
 
     def digits(found: re.Match[str]) -> int:  # beyond three, either could be Canvas's
         return min(len(found["id"]), len(found["upload"]), 3) + 3 * bool(found["late"])
@@ -48,11 +51,11 @@ def _file(top: str) -> re.Match[str] | None:
 
 def _points_possible(sheet: Sheet) -> dict[str, str] | None:
     records = sheet.records(str.strip)  # 10,00 shows which decimal sign the site uses
-    return next((each for each in records if POINTS in map(squash, each.values())), None)
+    return next((each for each in records if POINTS in map(simplify, each.values())), None)
 
 
 def _assignments(sheet: Sheet) -> dict[str, re.Match[str]]:
-    """Returns each assignment's title, as `ASSIGNMENT` splits it, by its squashed heading."""
+    """Return each assignment's title, as `ASSIGNMENT` splits it, by its simplified heading."""
     titles = (unicodedata.normalize("NFKC", title) for title in sheet.titles)
     found = zip(sheet.headings, map(ASSIGNMENT.fullmatch, titles), strict=True)
     return {heading: title for heading, title in found if title}
@@ -71,14 +74,14 @@ def site_id(record: dict[str, str]) -> str:
     return record["id"]
 
 
-def handing_in(record: dict[str, str]) -> dict[str, str]:
+def submission_details(record: dict[str, str]) -> dict[str, str]:
     return {}  # only the files' names show lateness
 
 
 def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
-    """The column `asked` for; or else the one whose title is the words of `assignment`."""
+    """Find the column `asked` for, or else the one whose title has the words of `assignment`."""
     titles, name = _assignments(sheet), asked or assignment
-    fitting = [each for each in titles if squash(name) in (squash(titles[each][1]), each)]
+    fitting = [each for each in titles if simplify(name) in (simplify(titles[each][1]), each)]
     fitting = fitting or [each for each in titles if _words(name) == _words(titles[each][1])]
     if len(fitting) != 1:
         offers = ", ".join(f"'{titles[each][0]}'" for each in fitting or titles)
@@ -92,11 +95,11 @@ def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
             f"{sheet.path} has no row 'Points Possible', so marks cannot be "
             "scaled. Export the gradebook again."
         )
-    return checked(sheet, Column(fitting[0], titles[fitting[0]][0], points[fitting[0]]))
+    return require_maximum(sheet, Column(fitting[0], titles[fitting[0]][0], points[fitting[0]]))
 
 
 def table(column: Column, marks: list[tuple[dict[str, str], str]]) -> list[list[str]]:
-    """Returns the rows that the importer needs, in its order, for these records and their marks."""
+    """Return the rows that the importer needs, in its order, for these records and their marks."""
     rows = [["Student", "ID", "Section", column.title], ["Points Possible", "", "", column.maximum]]
     for record, mark in marks:
         name = record.get("student") or f"{record.get('lastname')}, {record.get('firstname')}"
@@ -109,11 +112,11 @@ def _words(title: str) -> set[str]:
 
 
 def is_locked(record: dict[str, str], cell: str) -> bool:
-    return squash(cell) == "ex"  # excused
+    return simplify(cell) == "ex"  # excused
 
 
 def feedback_name(submitted: Origin, graded: str, record: dict[str, str]) -> str | None:
-    """Names the feedback after the `graded` file, or else after the zip that held it.
+    """Name the feedback after the `graded` file, or else after the zip that held it.
 
     The importer takes the first two numbers in a name for a user and that user's file, and shows
     the feedback under that file's name. So the two must be of one type.
@@ -126,5 +129,5 @@ def feedback_name(submitted: Origin, graded: str, record: dict[str, str]) -> str
         upload = submitted.upload
     else:
         return None
-    name = squash(submitted.name).lstrip("0123456789") or "group"
+    name = simplify(submitted.name).lstrip("0123456789") or "group"
     return f"{name}_{submitted.id}_{upload}_feedback{suffix}"

@@ -1,9 +1,8 @@
-"""Gradescope: a bundle for its autograder, and the program that the bundle runs."""
+"""Builds a bundle for Gradescope's autograder. The bundle runs this module for each submission."""
 
 import json
 import sys
 import threading
-import zipfile
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -13,13 +12,14 @@ from packaging.requirements import Requirement
 
 from rlcourse.api import ASSETS
 from rlcourse.errors import UsageError
-from rlcourse.storage.files import replacing, write_text
+from rlcourse.storage.files import write_text
 from rlcourse_teaching import cells
-from rlcourse_teaching.attempt import grade_one, prove
+from rlcourse_teaching.attempt import GRADER_FAILED, check_master, grade_one
 from rlcourse_teaching.kernel import Limits
-from rlcourse_teaching.release import Master
+from rlcourse_teaching.release import Master, refuse_to_overwrite
 from rlcourse_teaching.sandbox import GRADER, LIBRARY
 from rlcourse_teaching.submissions import one_submission
+from rlcourse_teaching.zips import write_zip
 
 SETUP = """\
 #!/usr/bin/env bash
@@ -42,39 +42,32 @@ PYTHONPATH="$PWD/source" venv/bin/python -m rlcourse_teaching.sites.gradescope {
 
 
 def bundle(master_path: Path, out: Path, limits: Limits) -> None:
-    """The course goes in as it is here, with the versions of its libraries that are installed."""
+    """Zip the master with this copy of the course and the installed versions of its libraries."""
     if out.suffix.lower() != ".zip":
         raise UsageError(f"Gradescope takes a zip. Give --out a name such as {out.name}.zip.")
-    if out.exists():
-        raise UsageError(f"{out} exists, and was not overwritten. Remove it, or change --out.")
-    if not any(map(cells.is_test, (master := Master(master_path)).cells)):
-        raise UsageError(f"{master_path} has no test cell, so there is nothing to grade. Add one.")
-    prove(master, limits.isolated_if_possible())  # which is the teacher's own code
+    refuse_to_overwrite(out)
+    master = Master(master_path)
+    master.require_tests()
+    check_master(master, limits.isolated_if_possible())  # the teacher's own code needs no sandbox
     version = metadata.version("rlcourse")
-    texts = {
+    files: dict[str, str | bytes] = {
         "setup.sh": SETUP.format(*sys.version_info),
         "run_autograder": RUN.format(limits.seconds, limits.gigabytes),
         "requirements.txt": "".join(sorted({*_requirements()})),
         f"rlcourse-{version}.dist-info/METADATA": f"Name: rlcourse\nVersion: {version}\n",
+        f"master/{master.name}.ipynb": master_path.read_bytes(),
     }
-    files = {
-        path.relative_to(package.parent): path
-        for package in (LIBRARY, GRADER)
-        for path in package.rglob("*")
-        if path.suffix in (".py", ".toml", ".txt")
-    }
-    files |= {Path("rlcourse/assets", p.relative_to(ASSETS)): p for p in ASSETS.rglob("*.*")}
-    files[Path("master", f"{master.name}.ipynb")] = master_path
-    with (
-        replacing(out) as partial,
-        zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive,
-    ):
-        for name, text in texts.items():
-            member = zipfile.ZipInfo(name)
-            member.external_attr = (0o100755 if text.startswith("#!") else 0o100644) << 16
-            archive.writestr(member, text)
-        for place, path in sorted(files.items()):
-            archive.write(path, place, zipfile.ZIP_DEFLATED)
+    for package in (LIBRARY, GRADER):
+        for path in package.rglob("*"):
+            if path.suffix in (".py", ".toml", ".txt"):
+                files[path.relative_to(package.parent).as_posix()] = path.read_bytes()
+    for path in ASSETS.rglob("*.*"):
+        if path.is_file():
+            files[f"rlcourse/assets/{path.relative_to(ASSETS).as_posix()}"] = path.read_bytes()
+    write_zip(out, files)
+    tested = sum(map(cells.points_of, master.tests.values()))
+    print(f"Wrote {out}, for Gradescope's 'Configure Autograder'. It holds the solutions.")
+    print(f"Give the autograder {tested:g} points, and manual grading {master.out_of - tested:g}.")
 
 
 def _requirements() -> Iterator[str]:
@@ -84,29 +77,31 @@ def _requirements() -> Iterator[str]:
 
 
 def results(root: Path, limits: Limits) -> dict[str, Any]:
-    """results.json. Until marks are published, a student sees only whether a file was read."""
+    """Grade the submission under `root`, and return the contents of results.json.
+
+    Until the marks are published, a student sees only whether their file could be read.
+    """
     master = Master(next((root / "source" / "master").glob("*.ipynb")))
     limits = limits.isolated_if_possible()  # Gradescope's machine is disposable
-    prove(master, limits)
+    check_master(master, limits)
     submission, stored = one_submission(root / "submission"), master.path.read_bytes()
     master.path.unlink()  # so that no notebook comes across it, even where there is no sandbox
     try:
         result, _ = grade_one(submission, master, limits, threading.Event())
     finally:
         master.path.write_bytes(stored)
-    if result.problem.startswith("the grader failed"):
-        raise UsageError(result.problem)  # which Gradescope shows as such, and not as 0 marks
+    if result.problem.startswith(GRADER_FAILED):
+        raise UsageError(result.problem)  # Gradescope then shows an error, and not 0 marks
     if result.problem:
         return {"score": 0, "output": f"Not graded: {result.problem}. Hand in your notebook."}
     tests = [
         {
             "name": name,
-            "score": 0 if name in result.failures else cells.points_of(cell),
+            "score": result.score(cell),
             "max_score": cells.points_of(cell),
             "output": result.failures.get(name, "Passed."),
         }
-        for name, cell in master.questions.items()
-        if cells.is_test(cell)
+        for name, cell in master.tests.items()
     ]
     if remarks := result.troubles + result.notes:
         tests.append({"name": "Notes", "score": 0, "max_score": 0, "output": "\n".join(remarks)})

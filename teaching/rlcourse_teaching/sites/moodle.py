@@ -1,11 +1,11 @@
-"""Moodle: its download of submissions, its grading worksheet and its zip of feedback files."""
+"""Reads Moodle's submissions and worksheet, and formats marks and feedback for its importers."""
 
 import re
 from html import escape
 
 from rlcourse.errors import UsageError
-from rlcourse_teaching.sheets import Meanings, Sheet, squash
-from rlcourse_teaching.sites.common import Column, NoUpload, Origin, amount, checked
+from rlcourse_teaching.sheets import Meanings, Sheet, simplify
+from rlcourse_teaching.sites.common import Column, NoUpload, Origin, parse_mark, require_maximum
 
 NAME = "Moodle"
 # The number is a participant's, for this assignment only, or a group's. The default group has none.
@@ -41,8 +41,8 @@ def site_id(record: dict[str, str]) -> str:
     return PARTICIPANT.sub("", record["identifier"])
 
 
-def handing_in(record: dict[str, str]) -> dict[str, object]:
-    """Returns what the worksheet says of a student's submission, as fields of a Student."""
+def submission_details(record: dict[str, str]) -> dict[str, object]:
+    """Return what the worksheet says of a student's submission, as fields of a Student."""
     status = record.get("status", "")
     late, unsent = LATE.search(status.casefold()), UNSENT.match(status)
     if not late and re.search(r"\blate\b", status, re.I):
@@ -59,19 +59,19 @@ def handing_in(record: dict[str, str]) -> dict[str, object]:
 
 
 def column(sheet: Sheet, assignment: str, asked: str | None) -> Column:
-    """A worksheet is one assignment's, so there is nothing to choose."""
+    """Return the column 'Grade'. A worksheet is for one assignment, so there is no choice."""
     if sheet.has(["scale"]):
         raise NoUpload("Moodle grades this assignment on a scale. Set its grade type to 'Point'.")
     for title in ("Grade", "Maximum Grade", "Last modified (grade)"):
-        if not sheet.has([squash(title)]):
+        if not sheet.has([simplify(title)]):
             raise NoUpload(f"{sheet.path} has no column '{title}'. Download the worksheet again.")
     records = (each for each in sheet.records(str.strip) if PARTICIPANT.match(each["identifier"]))
-    maxima = {amount(record["maximumgrade"]): record["maximumgrade"] for record in records}
-    return checked(sheet, Column("grade", "Grade", " or ".join(maxima.values())))
+    maxima = {parse_mark(record["maximumgrade"]): record["maximumgrade"] for record in records}
+    return require_maximum(sheet, Column("grade", "Grade", " or ".join(maxima.values())))
 
 
 def table(column: Column, marks: list[tuple[dict[str, str], str]]) -> list[list[str]]:
-    """Returns the rows that the importer needs for these records and their marks."""
+    """Return the rows that the importer needs for these records and their marks."""
     rows = [["Identifier", "Full name", column.title, "Last modified (grade)"]]
     for record, mark in marks:
         who = f"Participant {site_id(record)}", record.get("fullname", "")
@@ -80,16 +80,19 @@ def table(column: Column, marks: list[tuple[dict[str, str], str]]) -> list[list[
 
 
 def is_locked(record: dict[str, str], cell: str) -> bool:
-    return squash(record.get("gradecanbechanged", "")) == "no"
+    return simplify(record.get("gradecanbechanged", "")) == "no"
 
 
 def is_group(name: str, group: str) -> bool:
-    """Moodle escapes a group's name before it puts it in a folder's: R&D becomes Ramp;D."""
-    return bool(group) and squash(name) in (squash(group), squash(escape(group, quote=False)))
+    """Tell whether a folder is named after the group. Moodle writes R&D there as Ramp;D."""
+    return bool(group) and simplify(name) in (simplify(group), simplify(escape(group, quote=False)))
 
 
 def feedback_name(submitted: Origin, graded: str, record: dict[str, str]) -> str | None:
-    """The importer takes the number for a group's if work is in groups, else a participant's."""
+    """Return the feedback's path in the zip, or None if Moodle could not place it.
+
+    For group work, the importer reads the number in it as a group's, and otherwise as a student's.
+    """
     name, number = record.get("fullname") or "Participant", site_id(record)
     if group := record.get("group"):
         own_copy = submitted.name.startswith(f"{group}-") and submitted.id == number  # before 4.1
@@ -98,5 +101,5 @@ def feedback_name(submitted: Origin, graded: str, record: dict[str, str]) -> str
             return None
         name, number = submitted.name, submitted.id
     name, folder = re.sub(r"[_/\\]", " ", name), "assignsubmission_file"
-    before_4_1 = not submitted.top.endswith(folder)
-    return f"{name}_{number}_{folder}{'_' * before_4_1}/feedback.html"
+    ending = "" if submitted.top.endswith(folder) else "_"  # Moodle added a _ before version 4.1
+    return f"{name}_{number}_{folder}{ending}/feedback.html"
