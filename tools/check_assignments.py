@@ -1,7 +1,7 @@
 """Runs each assignment's experiment with the master's answers, and says whether its effect shows.
 
 A master's `design` cell defines `arms`, `score(run)`, where more is better, and `comparisons`:
-pairs of labels, with the arm that should win first.
+pairs of labels, with the variant that should win first.
 """
 
 import argparse

@@ -12,7 +12,7 @@ MASTERS = sorted(ROOT.glob("teaching/assignments/*.ipynb"))
 
 
 def published_solutions() -> set[str]:
-    """The fingerprints of the masters' solutions, an earlier release's too, and further answers."""
+    """Fingerprint the solutions of the current and the earlier masters, and the further answers."""
     marks = set[str]()
     for master in map(Master, [*MASTERS, *ROOT.glob("tests/stored_marks/masters/*.ipynb")]):
         given = fingerprints(cell.source for cell in master.released)
@@ -25,7 +25,7 @@ def published_solutions() -> set[str]:
 
 
 def generated() -> dict[Path, str]:
-    """The text that each generated file should have."""
+    """Return the text that each generated file should have."""
     texts = {ROOT / "notebooks/assignments" / path.name: Master(path).handout for path in MASTERS}
     return texts | {FINGERPRINTS: "\n".join(sorted(published_solutions())) + "\n"}
 
