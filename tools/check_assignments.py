@@ -1,7 +1,7 @@
 """Runs each assignment's experiment with the master's answers, and says whether its effect shows.
 
 A master's `design` cell defines `arms`, `score(run)`, where more is better, and `comparisons`:
-pairs of labels, with the arm that should win first.
+pairs of labels, with the variant that should win first.
 """
 
 import argparse
@@ -12,8 +12,8 @@ import numpy as np
 
 import rlcourse as rl
 from rlcourse.cli.options import parse_seeds
-from rlcourse.grading import cells
 from rlcourse.rules import probability_of_improvement
+from rlcourse_teaching import cells
 
 MASTERS = Path(__file__).parents[1] / "teaching" / "assignments"
 ENOUGH = 0.8

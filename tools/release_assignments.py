@@ -4,15 +4,15 @@ import runpy
 import textwrap
 from pathlib import Path
 
-from rlcourse.grading.published import FINGERPRINTS, fingerprints
-from rlcourse.grading.release import Master
+from rlcourse_teaching.published import FINGERPRINTS, fingerprints
+from rlcourse_teaching.release import Master
 
 ROOT = Path(__file__).resolve().parents[1]
 MASTERS = sorted(ROOT.glob("teaching/assignments/*.ipynb"))
 
 
 def published_solutions() -> set[str]:
-    """The fingerprints of the masters' solutions, an earlier release's too, and further answers."""
+    """Fingerprint the solutions of the current and the earlier masters, and the further answers."""
     marks = set[str]()
     for master in map(Master, [*MASTERS, *ROOT.glob("tests/stored_marks/masters/*.ipynb")]):
         given = fingerprints(cell.source for cell in master.released)
@@ -25,7 +25,7 @@ def published_solutions() -> set[str]:
 
 
 def generated() -> dict[Path, str]:
-    """The text that each generated file should have."""
+    """Return the text that each generated file should have."""
     texts = {ROOT / "notebooks/assignments" / path.name: Master(path).handout for path in MASTERS}
     return texts | {FINGERPRINTS: "\n".join(sorted(published_solutions())) + "\n"}
 

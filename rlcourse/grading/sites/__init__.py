@@ -1,1 +1,0 @@
-"""What is particular to each teaching site: its names for files, its table and its importer."""
