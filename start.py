@@ -225,7 +225,7 @@ def check_on_gpu(part: str) -> int:
     if part in GPU_LESSONS:
         lessons = [f"notebooks/{name}.ipynb" for name in GPU_LESSONS[part]]
         return check([[*RUN_LESSONS, *lessons]], {**variables, "RLCOURSE_DEVICE": device})
-    benchmarks = [["benchmarks/gpu.py"]] if backend == "cuda" else []  # it times CUDA graphs
+    benchmarks = [["-m", "benchmarks.gpu"]] if backend == "cuda" else []  # it times CUDA graphs
     tests = "tests/agents/test_devices.py", "tests/test_pretend_cuda.py", "tests/workshops"
     return check([[*PYTEST, *tests], *benchmarks], variables)
 

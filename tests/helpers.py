@@ -9,6 +9,20 @@ from rlcourse.storage.state import load_state
 from rlcourse.training.config import Config
 
 SMALL = {"learning_starts": 20, "batch_size": 8, "replay_size": 500, "epsilon_steps": 100}
+# A preset for each algorithm, and what makes it small.
+SHORT = {"max_episode_steps": 7}
+NETWORK = SHORT | {"hidden": [8], "update_every": 8}
+EVERY_AGENT = {
+    "q-cliff": SHORT | {"env_options": {"slip": 0.2}},
+    "temporl-q-cliff": SHORT,
+    "dqn-catch": NETWORK | {"convolutions": [], "replay_size": 90},
+    "drqn-catch": NETWORK | {"lstm_size": 4, "batch_size": 2, "window": 3, "replay_size": 150},
+    "mfec-noisyline": SHORT | {"memory_size": 20},
+    "nec-cartpole": NETWORK | {"memory_size": 20},
+    "ddpg-pendulum": NETWORK,
+    "figar-pendulum": NETWORK,
+    "temporl-ddpg-pendulum": NETWORK,
+}
 
 
 def quick(preset="dqn-cartpole", steps=60, config=None, **options):

@@ -225,7 +225,7 @@ def test_only_the_lessons_are_given_the_device(start, monkeypatch, theirs):
         monkeypatch.setenv("RLCOURSE_DEVICE", theirs)
     checks = gpu_checks(start, "gpu")
     tests = "tests/agents/test_devices.py tests/test_pretend_cuda.py tests/workshops"
-    others = [(f"-m pytest -q {tests}", None), ("benchmarks/gpu.py", None)]
+    others = [(f"-m pytest -q {tests}", None), ("-m benchmarks.gpu", None)]
     assert checks[:-6] == (others[:1] if theirs == "mps" else others)
     assert [device for _, device in checks[-6:]] == [theirs or "cuda"] * 6
 

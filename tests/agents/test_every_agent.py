@@ -1,20 +1,9 @@
 import pytest
-from helpers import checkpoint, quick, same
+from helpers import EVERY_AGENT, checkpoint, quick, same
 
 from rlcourse import rules
 
-CARTPOLE = {"env": "CartPole-v1"}
-CALLERS = [
-    ("dqn-cartpole", {}),
-    ("double-cartpole", {"dueling": True}),
-    ("drqn-catch", {"batch_size": 2}),
-    ("mfec-mspacman", CARTPOLE),
-    ("nec-cartpole", {}),
-    ("ddpg-pendulum", {}),
-    ("figar-pendulum", {}),
-    ("temporl-ddpg-pendulum", {}),
-    ("temporl-q-cliff", {}),
-]
+CALLERS = [*EVERY_AGENT.items(), ("double-cartpole", {"dueling": True})]
 
 
 @pytest.mark.parametrize(("preset", "config"), CALLERS)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from helpers import Counter, EveryStep, checkpoint, quick, same
+from helpers import EVERY_AGENT, Counter, EveryStep, checkpoint, quick, same
 
 import rlcourse as rl
 from rlcourse.agents import DQN, Agent, AgentConfig, Decision, batched
@@ -18,19 +18,6 @@ from rlcourse.classroom import probe
 from rlcourse.memory import Replay, Trajectory
 
 COUNTS = 1, 3, 16
-SHORT = {"max_episode_steps": 7}
-NETWORK = SHORT | {"hidden": [8], "update_every": 8}
-EVERY_AGENT = {
-    "q-cliff": SHORT | {"env_options": {"slip": 0.2}},
-    "temporl-q-cliff": SHORT,
-    "dqn-catch": NETWORK | {"convolutions": [], "replay_size": 90},
-    "drqn-catch": NETWORK | {"lstm_size": 4, "batch_size": 2, "window": 3, "replay_size": 150},
-    "mfec-noisyline": SHORT | {"memory_size": 20},
-    "nec-cartpole": NETWORK | {"memory_size": 20},
-    "ddpg-pendulum": NETWORK,
-    "figar-pendulum": NETWORK,
-    "temporl-ddpg-pendulum": NETWORK,
-}
 
 
 class Census(rl.Callback):
