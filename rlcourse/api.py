@@ -218,7 +218,4 @@ def _frontend() -> Frontend:
 def _live_curve(plan: Plan) -> Callback:
     from rlcourse.plots.live import LiveCurve
 
-    preset, env = plan.preset, plan.config.task.env
-    runs = reference(preset) if (ASSETS / "curves" / preset).is_dir() else []
-    comparable = [run for run in runs if run.config["env"] == env and run.episodes]
-    return LiveCurve(preset, comparable)
+    return LiveCurve(plan.preset, plan.config.task.env)

@@ -1,4 +1,4 @@
-"""What makes a widget's figure hard to read, at the ends of its controls."""
+"""Checks that a figure can be read: its alt text, and a widget at the ends of its controls."""
 
 from itertools import pairwise, product
 
@@ -11,7 +11,7 @@ LONGEST_LABEL = 26  # characters that fit beside a control
 
 
 def ends(explorer):
-    """Moves the controls to each combination of their ends."""
+    """Move the controls to each combination of their ends."""
     controls = explorer.controls.values()
     extremes = [
         [("index", 0), ("index", len(c.options) - 1)]
@@ -69,3 +69,10 @@ def faults(explorer):
                 low, high = ax.get_xlim()
                 if heights[(edges[:-1] < low) | (edges[1:] > high)].any():
                     yield f"the histogram of '{ax.get_xlabel()}' is cut"
+
+
+def assert_described(figure, *labels):
+    """Check that the alt text is more than a title, and names the figure's series."""
+    text = figure.description
+    assert len(text.split()) >= 12 and text.endswith(".") and "{" not in text, text
+    assert all(label in text for label in labels), text

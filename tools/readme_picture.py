@@ -7,7 +7,7 @@ from PIL import Image
 
 import rlcourse as rl
 from rlcourse import claims, plots
-from rlcourse.plots.canvas import to_png
+from rlcourse.plots.output import to_png
 
 HEIGHT = 420
 DOCS = Path(__file__).parents[1] / "docs"

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 
 from rlcourse.cli.lab import for_learners
-from rlcourse.plots.canvas import stand_in
+from rlcourse.plots.output import stand_in
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 METADATA = {

@@ -1,4 +1,4 @@
-"""A claim that one method beats its baselines on one environment, as assets/claims.toml has it."""
+"""The experiments of assets/claims.toml, in each of which one method beats its baselines."""
 
 import csv
 import tomllib
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from rlcourse.api import ASSETS, Transfer, reference
 from rlcourse.claims.scores import SCORES
@@ -18,26 +18,24 @@ from rlcourse.run import Run
 Runs = Mapping[str, Sequence[Run]]
 
 
-class Arm(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Arm(BaseModel, extra="forbid", frozen=True):
+    """One variant in an experiment, with the grid of settings that it was tuned over."""
 
     role: Literal["method", "baseline", "beside"] = "baseline"
-    preset: str  # also the name of its shipped curves
+    preset: str  # also the name of its reference runs
     init: dict[str, Any] | None = None
     grid: dict[str, list[Any]] = {}
 
     def trials(self) -> list[dict[str, Any]]:
-        """Each point of the grid, as settings. Settings that share an axis get the same value."""
+        """List the settings at each point of the grid. Those on one axis get the same value."""
         return [
             {name: v for axis, v in zip(self.grid, point, strict=True) for name in axis.split()}
             for point in product(*self.grid.values())
         ]
 
 
-class Claim(BaseModel):
+class Claim(BaseModel, extra="forbid", frozen=True):
     """One experiment: `arms` gives it to `rl.sweep`, and `scores` judges the runs."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
     title: str
@@ -53,12 +51,12 @@ class Claim(BaseModel):
 
     @property
     def method(self) -> str:
-        """The label of the arm that should win."""
+        """The label of the variant that should win."""
         return next(label for label, arm in self.arm.items() if arm.role == "method")
 
     @property
     def baselines(self) -> list[str]:
-        """The labels of the arms that it should beat."""
+        """The labels of the variants that it should beat."""
         return [label for label, arm in self.arm.items() if arm.role == "baseline"]
 
     def arms(
@@ -68,9 +66,9 @@ class Claim(BaseModel):
         dial: int | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> dict[str, dict[str, Any]]:
-        """For `rl.sweep`: the method and its baselines, or the arms with these labels.
+        """Return the method and its baselines, or the variants with these labels, for `rl.sweep`.
 
-        Each gets the same value of the `dial`, and the same changes to its `config`.
+        Each gets the same difficulty, `dial`, and the same changes to its `config`.
         """
         config = dict(config or {})
         if dial is not None:
@@ -82,18 +80,18 @@ class Claim(BaseModel):
         }
 
     def shipped(self, labels: Iterable[str] | None = None) -> dict[str, list[Run]]:
-        """The runs of the same arms that come with the course, on seeds that tuning never used."""
+        """Return the reference runs of the same variants, on seeds that tuning never used."""
         return {label: reference(arm.preset) for label, arm in self._chosen(labels).items()}
 
     def _chosen(self, labels: Iterable[str] | None) -> dict[str, Arm]:
         chosen = [labels] if isinstance(labels, str) else [*(labels or [])]
         for label in chosen:
             if label not in self.arm:
-                raise UsageError(f"This claim has no arm '{label}'. {nearest(label, self.arm)}")
+                raise UsageError(f"There is no variant '{label}'. {nearest(label, self.arm)}")
         return {label: self.arm[label] for label in chosen or [self.method, *self.baselines]}
 
     def scores(self, runs: Runs | None = None) -> dict[str, np.ndarray]:
-        """A score for each of `runs`, or of the shipped runs. Higher is better."""
+        """Score each of `runs`, or each reference run. Higher is better."""
         score = SCORES[self.score].of
         runs = self.shipped(self.arm) if runs is None else runs
         if not isinstance(runs, Mapping):
@@ -103,11 +101,11 @@ class Claim(BaseModel):
         return {label: np.array([score(run) for run in seeds]) for label, seeds in runs.items()}
 
     def record(self, kind: Literal["trials", "dial"]) -> Path:
-        """The file that `recorded` reads."""
+        """Return the path of the file that `recorded` reads."""
         return ASSETS / "claims" / f"{self.name}-{kind}.csv"
 
     def recorded(self, kind: Literal["trials", "dial"]) -> dict[str, dict[str, np.ndarray]]:
-        """The scores that tuning or turning the dial gave, by arm and then by setting."""
+        """Read the scores of the tuning trials or of each difficulty, by variant and setting."""
         scores: dict[str, dict[str, np.ndarray]] = {}
         with self.record(kind).open(encoding="utf-8", newline="") as file:
             for label, setting, *by_seed in list(csv.reader(file))[1:]:
@@ -119,16 +117,16 @@ class Claim(BaseModel):
 
 
 def every_claim() -> dict[str, Claim]:
-    """The course's claims by name, in the order of the lessons."""
+    """Return the course's experiments by name, in the order of the lessons."""
     tables = tomllib.loads((ASSETS / "claims.toml").read_text(encoding="utf-8"))
     return {name: Claim(name=name, **table) for name, table in tables.items()}
 
 
 def load(name: str | Claim) -> Claim:
-    """The claim of this name, such as "replay"."""
+    """Return the experiment of this name, such as "replay"."""
     if isinstance(name, Claim):
         return name
     claims, standard = every_claim(), name.strip().lower()
     if standard not in claims:
-        raise UsageError(f"There is no claim '{name}'. {nearest(name, claims)}")
+        raise UsageError(f"There is no experiment '{name}'. {nearest(name, claims)}")
     return claims[standard]

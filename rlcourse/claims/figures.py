@@ -1,4 +1,4 @@
-"""Claims in pictures. An arm has the same colour in all of them, and the method is blue."""
+"""The experiments' figures. A variant has one colour in all of them, and the method is blue."""
 
 import textwrap
 from itertools import cycle
@@ -12,33 +12,19 @@ from rlcourse.api import prepare
 from rlcourse.claims.claim import Claim, Runs, every_claim, load
 from rlcourse.claims.scores import SCORES
 from rlcourse.envs.diagnostic.common import CELL_PIXELS
-from rlcourse.plots.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    Picture,
-    add_notes,
-    as_text,
-    axes_in_words,
-    listed,
-    new_figure,
-)
-from rlcourse.plots.learning import BAND, INTERVAL, NO_INTERVAL
+from rlcourse.plots import canvas
+from rlcourse.plots.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, as_text, listed, new_figure
+from rlcourse.plots.learning import BAND
+from rlcourse.plots.output import Picture
+from rlcourse.plots.seeds import INTERVAL, NO_INTERVAL
 from rlcourse.sweeps.statistics import mean_interval
 
-ADDED_COLOURS = "black", "saddlebrown", "olive"  # for arms that the claim does not have
+ADDED_COLOURS = "black", "saddlebrown", "olive"  # for the variants that a learner adds
 
 
 def _colours(claim: Claim) -> dict[str, str]:
     palette = {"method": [BLUE], "baseline": [ORANGE, PURPLE], "beside": [GREEN, GREY]}
     return {label: palette[arm.role].pop(0) for label, arm in claim.arm.items()}
-
-
-def _draw_band(ax: Any, x: Any, rows: np.ndarray, colour: str, **line: Any) -> None:
-    ax.fill_between(x, rows.min(axis=0), rows.max(axis=0), color=colour, alpha=0.17, linewidth=0)
-    ax.plot(x, np.median(rows, axis=0), color=colour, **line)
 
 
 def _draw_shipped(ax: Any, claim: Claim, shipped: Runs, **line: Any) -> None:
@@ -47,22 +33,24 @@ def _draw_shipped(ax: Any, claim: Claim, shipped: Runs, **line: Any) -> None:
         curves = [score.curve(run) for run in runs]
         x = curves[0][0]
         rows = np.array([np.interp(x, *curve) for curve in curves])
-        _draw_band(ax, x, rows, colours[label], label=label, **line)
+        canvas.draw_band(ax, x, rows, colours[label], label=label, **line)
     ax.set(xlabel=score.x_label, ylabel=score.y_label, yscale=score.y_scale)
     if shipped and claim.lowest_drawn is not None:
         ax.set_ylim(claim.lowest_drawn, ax.dataLim.y1 + 1)
     ax.grid(alpha=0.25)
 
 
-def _draw_scores(ax: Any, column: int, values: np.ndarray, colour: str) -> tuple[Any, Any]:
+def _draw_scores(ax: Any, column: int, values: np.ndarray, colour: str) -> dict[str, Any]:
+    """Draw the reference seeds' scores and their mean, and return the legend's entries."""
     mean, low, high = mean_interval(values)
     (dots,) = ax.plot(column + np.linspace(-0.35, -0.1, len(values)), values, ".", color=colour)
-    return dots, ax.errorbar(column, mean, [[mean - low], [high - mean]], fmt="_", color="k", ms=12)
+    bar = ax.errorbar(column, mean, [[mean - low], [high - mean]], fmt="_", color="k", ms=12)
+    return {"a shipped seed": dots, f"their mean, with {INTERVAL}": bar}
 
 
 def _means_in_words(whose: str, scores: dict[str, np.ndarray]) -> str:
     means = (f"{label} {values.mean():.3g}" for label, values in scores.items())
-    return f" The means of {whose}: {listed(means)}."
+    return f" The means of {whose}: {listed(means)}." if scores else ""
 
 
 def _dial_values(claim: Claim, runs: Runs) -> set[Any]:
@@ -70,7 +58,7 @@ def _dial_values(claim: Claim, runs: Runs) -> set[Any]:
 
 
 def environment(claim: Claim | str) -> Picture:
-    """The first moment of an episode of the claim's environment, with its parts named."""
+    """Show the first frame of an episode of the experiment's environment, with its parts named."""
     claim = load(claim)
     with envs.make(prepare(claim.arm[claim.method].preset).config.task) as env:
         frames = []
@@ -82,8 +70,7 @@ def environment(claim: Claim | str) -> Picture:
     rows, columns = (side / CELL_PIXELS for side in picture.shape[:2])
     inches = min(0.45, 9 / columns)  # for a cell
     margin = 0.4 / inches if claim.labels else 0  # in cells
-    figure, axes = new_figure(9.5, (rows + 2 * margin) * inches + 0.1)
-    ax = axes["a"]
+    figure, (ax,) = new_figure(9.5, (rows + 2 * margin) * inches + 0.1)
     ax.imshow(picture, extent=(-0.5, columns - 0.5, rows - 0.5, -0.5))
     ax.set_ylim(rows - 0.5 + margin, -0.5 - margin)
     ax.axis("off")
@@ -100,9 +87,10 @@ def environment(claim: Claim | str) -> Picture:
 def contest(
     claim: Claim | str, runs: Runs | None = None, *, arms: list[str] | None = None
 ) -> Picture:
-    """Curves and scores of `runs`, over the range of the shipped seeds; or of shipped `arms`.
+    """Plot the curves and scores of `runs` over those of the reference runs.
 
-    Runs at another value of the dial are drawn alone.
+    Without `runs`, it plots only the reference runs of `arms`. Runs at another difficulty are
+    drawn alone.
     """
     claim = load(claim)
     live, score, yours = runs or {}, SCORES[claim.score], claim.scores(runs or {})
@@ -113,16 +101,14 @@ def contest(
         shipped = {}
     labels, shipped_scores = list({**shipped, **live}), claim.scores(shipped)
     keys: dict[str, Any] = {}
-    figure, axes = new_figure(9.5, 4.3, "cs", width_ratios=[5, 3])
-    curves, dots = axes["c"], axes["s"]
+    figure, (curves, dots) = new_figure(9.5, 4.3, 2, width_ratios=[5, 3])
     _draw_shipped(curves, claim, shipped, linewidth=0 if live else 2.2)
     for column, label in enumerate(labels):
         colour, fresh_scores = colours[label], yours.get(label, np.empty(0))
         for run in live.get(label, []):
             curves.plot(*score.curve(run), color=colour, linewidth=1.5)
         if label in shipped:
-            other, bar = _draw_scores(dots, column, shipped_scores[label], colour)
-            keys = {"a shipped seed": other, f"their mean, with {INTERVAL}": bar}
+            keys = _draw_scores(dots, column, shipped_scores[label], colour)
         x = column + np.linspace(0.15, 0.35, len(fresh_scores))
         (fresh,) = dots.plot(x, fresh_scores, "o", color=colour, mec="k")
     wrapped = [as_text(textwrap.fill(label, 12)) for label in labels]
@@ -141,49 +127,42 @@ def contest(
     over_band = "A line is one of your runs, and a band spans the shipped seeds, lowest to highest."
     notes = [over_band if live else BAND] if shipped else []
     notes += [NO_INTERVAL for values in shipped_scores.values() if np.ptp(values) == 0]
-    means = {"your runs": yours, "the shipped seeds": shipped_scores}
-    return Picture(
-        figure,
-        f"Learning curves and scores of {listed(labels)}. Left: {axes_in_words(curves)}. "
-        f"Right: a dot for each seed's {score.name}."
-        + "".join(_means_in_words(whose, scores) for whose, scores in means.items() if scores)
-        + add_notes(figure, notes),
+    description = (
+        f"Learning curves and scores of {listed(labels)}. Left: {canvas.axes_in_words(curves)}. "
+        f"Right: a dot for each seed's {score.name}.{_means_in_words('your runs', yours)}"
+        f"{_means_in_words('the shipped seeds', shipped_scores)}"
     )
+    return Picture(figure, description, notes)
 
 
 def dial(claim: Claim | str) -> Picture:
-    """Each arm's score as the claim's problem grows, with the settings that won its tuning."""
+    """Plot each variant's score against the environment's difficulty, with its tuned settings."""
     claim = load(claim)
-    figure, axes = new_figure(8, 3.5)
-    ax, colours, places = axes["a"], _colours(claim), range(len(claim.dial_values))
-    for (label, by_value), marker in zip(claim.recorded("dial").items(), "os^v", strict=False):
+    recorded = claim.recorded("dial")
+    figure, (ax,) = new_figure(8, 3.5)
+    colours, places = _colours(claim), range(len(claim.dial_values))
+    for (label, by_value), marker in zip(recorded.items(), "os^v", strict=False):
         rows = np.array(list(by_value.values())).T
         layer = 3 if label == claim.method else 2
-        _draw_band(ax, places, rows, colours[label], marker=marker, label=label, zorder=layer)
+        canvas.draw_band(ax, places, rows, colours[label], marker=marker, label=label, zorder=layer)
     ax.set_xticks(places, list(map(str, claim.dial_values)))
     ax.set(xlabel=claim.dial_label, ylabel=SCORES[claim.score].name)
     ax.grid(alpha=0.25)
     title = f"median and range of {len(rows)} seeds"
     figure.legend(loc="outside right center", frameon=False, title=title, fontsize=9)
-    return Picture(
-        figure,
-        f"Lines of {axes_in_words(ax)}, for {listed(ax.get_legend_handles_labels()[1])}. Each is "
-        f"the {title}.",
-    )
+    description = f"Lines of {canvas.axes_in_words(ax)}, for {listed(recorded)}."
+    return Picture(figure, f"{description} Each is the {title}.")
 
 
 def overview() -> Picture:
-    """Every claim's method, in blue, and its baselines: medians and ranges of the shipped seeds."""
+    """Plot the reference curves of every experiment's method, in blue, and of its baselines."""
     claims = list(every_claim().values())
     layout = [[claim.name for claim in claims[row : row + 3]] for row in range(0, len(claims), 3)]
     figure, axes = new_figure(12, 3.1 * len(layout), layout)
-    for claim in claims:
-        ax = axes[claim.name]
+    for claim, ax in zip(claims, axes, strict=True):
         _draw_shipped(ax, claim, claim.shipped(), linewidth=2.2)
         ax.set_title(f"{claim.lesson:02} · {claim.title}", fontweight="bold", loc="left")
         ax.legend(fontsize=8, framealpha=0.5, loc="right" if claim.name == "drqn" else "best")
-    return Picture(
-        figure,
-        "Learning curves of each method, in blue, beside its baselines. There is a panel for each "
-        f"of {listed(claim.title for claim in claims)}." + add_notes(figure, [BAND]),
-    )
+    description = "Learning curves of each method, in blue, beside its baselines."
+    description += f" There is a panel for each of {listed(claim.title for claim in claims)}."
+    return Picture(figure, description, [BAND])

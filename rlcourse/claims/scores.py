@@ -1,4 +1,4 @@
-"""How a claim scores a run. Scores read only its tables, so they work on shipped curves too."""
+"""How an experiment scores a run. A score reads only tables, so it needs no trained agent."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ Curve = tuple[np.ndarray, np.ndarray]
 
 DECISION_COST = 0.2
 EPISODES_AFTER = 30
-SMALLEST_ERROR = 1e-5  # below this, 32-bit floats decide
+SMALLEST_ERROR = 1e-5  # a smaller one is the rounding of 32-bit floats
 
 
 class Score(NamedTuple):
@@ -41,7 +41,7 @@ def _value_errors(run: Run) -> Curve:
 
 
 def _returns_since_success(run: Run) -> Curve:
-    """The sum of greedy returns from the first training episode that paid, or 0 if none did."""
+    """Add up the greedy returns from the first training episode with a reward, if there is one."""
     offsets, paid = np.arange(EPISODES_AFTER), run.episodes["return"] > 0
     if not paid.any():
         return offsets, np.zeros(len(offsets))

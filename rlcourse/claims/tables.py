@@ -1,4 +1,4 @@
-"""Claims in numbers."""
+"""The experiments' scores, as a Markdown table."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ class Markdown(str):
 
 
 def table(claim: Claim | str | None = None, runs: Runs | None = None) -> Markdown:
-    """Each arm's score over seeds: for `runs` of a claim, its shipped runs, or all the claims."""
+    """Tabulate the scores of `runs`, of one experiment's reference runs, or of all of them."""
     chosen = [load(claim)] if claim else every_claim().values()
     rows = [HEADER, ["---"] * len(HEADER), *(row for each in chosen for row in _rows(each, runs))]
     return Markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))

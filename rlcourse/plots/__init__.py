@@ -1,27 +1,24 @@
 """Figures, and the widgets built on them. Each shows itself as a notebook cell's last line."""
 
-from rlcourse.plots.diagnostic.actions import bridge_values, casino_values, lane_values
-from rlcourse.plots.diagnostic.episodes import cue_memory, runway_decisions
-from rlcourse.plots.diagnostic.features import key_weights, sign_features
-from rlcourse.plots.diagnostic.stability import baird_values, ring_road_values
 from rlcourse.plots.diagrams import diagram
-from rlcourse.plots.episodes import movie, preprocessing, q_explorer, streams, value_against_return
-from rlcourse.plots.holds import grid_skips, hold_explorer, skip_graph
-from rlcourse.plots.keys import key_map, projection
-from rlcourse.plots.learning import (
-    curves,
-    evaluations,
-    lines,
-    predicted_against_true,
-    return_against_decisions,
-    scores,
+from rlcourse.plots.dqn import (
+    baird_values,
+    casino_values,
+    lane_values,
+    overestimation,
+    q_landscape,
+    ring_road_values,
 )
-from rlcourse.plots.lookups import lookup_explorer, neighbours
+from rlcourse.plots.episodes import movie, preprocessing, q_explorer, streams, value_against_return
+from rlcourse.plots.grids import grid_skips, grid_values
+from rlcourse.plots.holds import hold_explorer, runway_decisions, skip_graph
+from rlcourse.plots.keys import key_map, key_weights, neighbours, projection
+from rlcourse.plots.learning import curves, evaluations, lines, predicted_against_true
+from rlcourse.plots.lookups import bridge_values, lookup_explorer
 from rlcourse.plots.pendulum import critic_explorer, pendulum_maps
-from rlcourse.plots.recurrence import memory_explorer
-from rlcourse.plots.seeds import resampled_seeds
-from rlcourse.plots.transfer import layer_changes
-from rlcourse.plots.values import grid_values, overestimation, q_landscape
+from rlcourse.plots.recurrence import cue_memory, memory_explorer
+from rlcourse.plots.seeds import resampled_seeds, return_against_decisions, scores
+from rlcourse.plots.transfer import layer_changes, sign_features
 
 __all__ = [
     "baird_values",

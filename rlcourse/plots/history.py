@@ -1,17 +1,16 @@
-"""A run's agents through training, for a slider to move over."""
+"""The environment and the snapshots of the runs that a widget follows through training."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import ipywidgets
-
 from rlcourse import envs
 from rlcourse.errors import UsageError
+from rlcourse.plots.output import selector
 from rlcourse.run import Run
 
 
 def environment_of(runs: Mapping[str, Run], name: str) -> Any:
-    """The environment of the first run, once it is certain that all trained on `name`."""
+    """Check that all the runs trained on the environment `name`, and build the first run's."""
     if not isinstance(runs, Mapping) or not all(isinstance(run, Run) for run in runs.values()):
         raise UsageError(
             "This figure shows single runs, and not lists of seeds. For one that compares runs, "
@@ -23,15 +22,14 @@ def environment_of(runs: Mapping[str, Run], name: str) -> Any:
     return envs.make(tasks[0])
 
 
-def agents_by_step(runs: Mapping[str, Run]) -> dict[int, list[Any]]:
-    """At each step at which all the runs have a snapshot, their agents in order."""
-    snapshots = [run.snapshots() for run in runs.values()]
+def agents_by_step(*runs: Run) -> dict[int, list[Any]]:
+    """Return the runs' agents at each step at which all of them have a snapshot."""
+    snapshots = [run.snapshots() for run in runs]
     steps = sorted(set.intersection(*map(set, snapshots)))
     if len(steps) < 2:
         raise UsageError('This figure needs snapshots. Train with config={"snapshot_every": 100}.')
     return {step: [each[step].agent for each in snapshots] for step in steps}
 
 
-def step_slider(steps: Iterable[int], start: int = -1, unit: str = "steps") -> Any:
-    options, label = list(steps), f"{unit} of training"
-    return ipywidgets.SelectionSlider(options=options, value=options[start], description=label)
+def step_slider(steps: Iterable[int], start: int = -1) -> Any:
+    return selector("steps of training", steps, start)

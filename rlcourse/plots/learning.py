@@ -1,4 +1,4 @@
-"""Learning curves and final scores, over seeds."""
+"""Learning curves, over seeds."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -9,22 +9,12 @@ from matplotlib.ticker import EngFormatter
 
 from rlcourse.envs import TaskConfig
 from rlcourse.errors import UsageError, nearest
-from rlcourse.plots.canvas import (
-    BLUE,
-    COLOURS,
-    GREEN,
-    GREY,
-    ORANGE,
-    Picture,
-    add_notes,
-    as_text,
-    axes_in_words,
-    listed,
-    new_figure,
-)
+from rlcourse.plots import canvas
+from rlcourse.plots.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, as_text, listed, new_figure
+from rlcourse.plots.output import Picture
 from rlcourse.run import Run
 from rlcourse.storage.table import Table, Tables
-from rlcourse.sweeps.statistics import interval_in_words, mean_interval, running_mean
+from rlcourse.sweeps.statistics import running_mean
 
 Groups = Mapping[str, Run | Sequence[Run]]
 
@@ -42,73 +32,78 @@ Y_LABELS = {
 BAND = "A line is the median of the seeds, and its band runs from the lowest to the highest."
 EACH_SEED = "A thin line is one seed, and a thick line is the median of the seeds."
 END_APART = "The median stops where the first seed ends, and the others go on as thin lines."
-INTERVAL = "95% confidence interval (Student's t)"
-NO_INTERVAL = "One seed, or equal scores, give no interval."
 
 
-def _is_last_of_its_time(x: np.ndarray) -> np.ndarray:
-    """Several environments' episodes can end together, within a few steps of each other."""
+def as_lists(groups: Groups | Run | Sequence[Run]) -> dict[str, Sequence[Run]]:
+    """Return a list of runs for each label. Runs without a label get their preset's name."""
+    if not isinstance(groups, Mapping):
+        groups = {(groups if isinstance(groups, Run) else groups[0]).preset: groups}
+    return {label: [runs] if isinstance(runs, Run) else runs for label, runs in groups.items()}
+
+
+def last_evaluations(label: str, runs: Sequence[Run], *columns: str) -> np.ndarray:
+    """Return a row for each of `columns`, with each run's last value of it."""
+    if not all(len(run.evaluations) for run in runs):
+        raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
+    return np.array([[run.evaluations[name][-1] for run in runs] for name in columns])
+
+
+def _is_last_of_group(x: np.ndarray) -> np.ndarray:
+    """Mark the last of each group of episodes that parallel environments ended together."""
     return np.diff(x, append=np.inf) >= np.ptp(x) / len(x) / 50
 
 
 def smoothing_window(ends: Sequence[np.ndarray]) -> int:
-    """From the steps at which each run's episodes end. It covers those that end together."""
-    together = (round(1 / _is_last_of_its_time(x).mean()) for x in ends if len(x))
+    """Choose a running mean's length from the steps at which each run's episodes end."""
+    together = (round(1 / _is_last_of_group(x).mean()) for x in ends if len(x))
     return max(3, min(map(len, ends)) // 30, *together)
 
 
 def smoothed(x: np.ndarray, y: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """A running mean's points. Episodes that end together get one, or the line would be a saw."""
-    kept = _is_last_of_its_time(x)
+    """Return a running mean's points. Episodes that end together get one, to avoid a zigzag."""
+    kept = _is_last_of_group(x)
     return x[kept], running_mean(y, window)[kept]
 
 
-def draw_seeds(
-    ax: Any,
-    tables: Sequence[Table],
-    column: str,
-    x: str,
-    window: int,
-    colour: str,
-    label: str,
-    each_seed: bool = False,
-) -> list[str]:
-    """Draw one seed as a line, or several as their median over a band that spans them all.
+def seed_curve(table: Table, x: str, column: str, window: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Return the smoothed points of a table's column, without the rows that lack a value."""
+    known = ~np.isnan(table[column])
+    if not known.any():
+        fix = "Train for longer, or with a lower num_envs if no episode has ended."
+        raise UsageError(f"{table.path} has no '{column}' values yet. {fix}")
+    return smoothed(table[x][known], table[column][known], window)
+
+
+def draw_seeds(ax: Any, seeds: list, colour: str, label: str, each_seed: bool = False) -> list[str]:
+    """Draw the curves of `seeds` as a median and a band, and return the caption's sentences.
 
     The median and the band cover only the stretch that every seed has. Where seeds end far apart,
-    each goes on as a thin line. Returns the sentences that tell a reader what was drawn.
+    each goes on as a thin line.
     """
-    lines, label = [], as_text(label)
-    for table in tables:
-        known = ~np.isnan(table[column])
-        if not known.any():
-            fix = "Train for longer, or with a lower num_envs if no episode has ended."
-            raise UsageError(f"{table.path} has no '{column}' values yet. {fix}")
-        lines.append(smoothed(table[x][known], table[column][known], window))
-    if len(lines) == 1:
-        ax.plot(*lines[0], color=colour, label=label)
+    if len(seeds) == 1:
+        ax.plot(*seeds[0], color=colour, label=as_text(label))
         return []
-    start, ends = max(xs[0] for xs, _ in lines), [xs[-1] for xs, _ in lines]
-    grid = np.unique(np.concatenate([xs for xs, _ in lines]))
+    start, ends = max(x[0] for x, _ in seeds), [x[-1] for x, _ in seeds]
+    grid = np.unique(np.concatenate([x for x, _ in seeds]))
     grid = grid[(start <= grid) & (grid <= min(ends))]
     if len(grid) > 200:  # with fewer, a median of straight lines between them would invent peaks
         grid = np.linspace(start, min(ends), 200)
-    values = np.array([np.interp(grid, xs, ys) for xs, ys in lines])
-    notes = [EACH_SEED if each_seed else BAND]
-    if end_apart := min(ends) < 0.9 * max(ends):
-        notes += [END_APART]
-    for xs, ys in lines if each_seed or end_apart or not len(grid) else ():
-        shown = np.append(xs[1:], np.inf) > (-np.inf if each_seed else min(ends))
-        ax.plot(xs[shown], ys[shown], color=colour, linewidth=0.9, alpha=0.6)
-    if not each_seed:
-        ax.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.16, linewidth=0)
-    label = f"{label} ({len(lines)} seeds)"
-    ax.plot(grid, np.median(values, axis=0), color=colour, linewidth=2.2, label=label)
-    return notes
+    rows = np.array([np.interp(grid, x, y) for x, y in seeds])
+    end_apart = min(ends) < 0.9 * max(ends)
+    if each_seed or end_apart or not len(grid):
+        for x, y in seeds:
+            shown = each_seed | (np.append(x[1:], np.inf) > min(ends))
+            ax.plot(x[shown], y[shown], color=colour, linewidth=0.9, alpha=0.6)
+    label = f"{as_text(label)} ({len(seeds)} seeds)"
+    if each_seed:
+        ax.plot(grid, np.median(rows, axis=0), color=colour, linewidth=2.2, label=label)
+    else:
+        canvas.draw_band(ax, grid, rows, colour, linewidth=2.2, label=label)
+    return [EACH_SEED if each_seed else BAND, END_APART if end_apart else ""]
 
 
 def sticky_actions(task: TaskConfig) -> str:
-    """Words that say whether an Atari game has sticky actions. Other environments get none."""
+    """Say whether an Atari game has sticky actions. Other environments get an empty string."""
     if not task.is_atari:
         return ""
     chance = task.sticky_actions
@@ -116,7 +111,7 @@ def sticky_actions(task: TaskConfig) -> str:
 
 
 def protocol_note(lists: Mapping[str, Sequence[Run]]) -> str:
-    """A sentence that gives the protocol of the Atari runs, by label if they differ."""
+    """Say whether the Atari runs had sticky actions, label by label if they differ."""
     labels: dict[str, list[str]] = {}
     for label, runs in lists.items():
         for protocol in dict.fromkeys(sticky_actions(run.task) for run in runs):
@@ -130,30 +125,11 @@ def protocol_note(lists: Mapping[str, Sequence[Run]]) -> str:
 
 
 def label_axes(ax: Any, x: str, column: str, window: int = 1) -> None:
-    smoothed = f", mean of last {window}" if window > 1 else ""
+    smoothing = f", mean of last {window}" if window > 1 else ""
     ax.set_xlabel(as_text(X_LABELS.get(x, x)))
-    ax.set_ylabel(as_text(Y_LABELS.get(column, column) + smoothed))
+    ax.set_ylabel(as_text(Y_LABELS.get(column, column) + smoothing))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.grid(alpha=0.25)
-
-
-def _last_evaluations(label: str, runs: Sequence[Run], *columns: str) -> np.ndarray:
-    """A row for each of `columns`, with a value for each run."""
-    if not all(len(run.evaluations) for run in runs):
-        raise UsageError(f"A run of '{label}' was never evaluated. Train with eval_episodes.")
-    return np.array([[run.evaluations[name][-1] for run in runs] for name in columns])
-
-
-def _mark_evaluations(ax: Any, points: np.ndarray, colour: str) -> None:
-    label = "last evaluation, greedy"
-    is_explained = label in ax.get_legend_handles_labels()[1]
-    ax.plot(*points, "*", color=colour, markersize=11, label=None if is_explained else label)
-
-
-def _as_lists(groups: Groups | Run | Sequence[Run]) -> dict[str, Sequence[Run]]:
-    if not isinstance(groups, Mapping):
-        groups = {(groups if isinstance(groups, Run) else groups[0]).preset: groups}
-    return {label: [runs] if isinstance(runs, Run) else runs for label, runs in groups.items()}
 
 
 def curves(
@@ -167,7 +143,7 @@ def curves(
     window: int | None = None,
     mark_evaluation: bool = False,
 ) -> Picture:
-    """A column of `episodes`, `evaluations` or `metrics`, for labelled runs or lists of runs.
+    """Plot a column of `episodes`, `evaluations` or `metrics`, for labelled runs or lists of runs.
 
     A list is drawn as its median over a band that spans all its seeds, or over `each_seed`.
     `panels` gives each label a panel of its own. `window` sets the rows in the running mean.
@@ -175,84 +151,36 @@ def curves(
     """
     if table not in Tables._fields:
         raise UsageError(f"A run has no table '{table}'. {nearest(table, Tables._fields)}")
-    lists = _as_lists(groups)
-    tables = {label: [getattr(run, table) for run in runs] for label, runs in lists.items()}
+    lists, notes = as_lists(groups), []
     if not window:
-        every = [each["step"] for seeds in tables.values() for each in seeds]
-        window = smoothing_window(every) if table == "episodes" else 1
-    places = [str(place) for place in range(len(tables) if panels else 1)]
-    figure, axes = new_figure(9.5 if panels else 7.5, 4.1, [places], sharey=True)
-    notes = []
-    for (label, seeds), colour, ax in zip(tables.items(), cycle(COLOURS), cycle(axes.values())):
-        notes += draw_seeds(ax, seeds, column, x, window, colour, label, each_seed)
+        ends = [getattr(run, table)["step"] for runs in lists.values() for run in runs]
+        window = smoothing_window(ends) if table == "episodes" else 1
+    figure, axes = canvas.new_panels(len(lists), 4.1) if panels else new_figure(7.5, 4.1)
+    for (label, runs), colour, ax in zip(lists.items(), cycle(COLOURS), cycle(axes)):
+        seeds = [seed_curve(getattr(run, table), x, column, window) for run in runs]
+        notes += draw_seeds(ax, seeds, colour, label, each_seed)
+        names, star = ax.get_legend_handles_labels()[1], "last evaluation, greedy"
         if mark_evaluation:
-            _mark_evaluations(ax, _last_evaluations(label, lists[label], x, column), colour)
-    for ax in axes.values():
+            points = last_evaluations(label, runs, x, column)
+            ax.plot(*points, "*", color=colour, ms=11, label=None if star in names else star)
         label_axes(ax, x, column, window)
-    description = f"Curves of {axes_in_words(ax)}, for {listed(tables)}."
-    description += " A star marks each run's last evaluation." if mark_evaluation else ""
-    for ax in axes.values():
         ax.label_outer()
         if panels:
-            ax.set_title(ax.get_legend_handles_labels()[1][0], fontsize=10)
+            ax.set_title(names[0], fontsize=10)
         else:
             ax.legend()
-    return Picture(figure, description + add_notes(figure, [*notes, protocol_note(lists)]))
-
-
-def _short(number: float) -> str:
-    return f"{number:.3g}" if abs(number) < 100 else f"{number:,.0f}"
-
-
-def _seeds(count: int) -> str:
-    return "1 seed" if count == 1 else f"{count} seeds"
-
-
-def scores(groups: Groups, column: str = "return") -> Picture:
-    """Each seed's last evaluation as a dot, and their mean with a 95% confidence interval.
-
-    The interval is Student's t. One seed has none, and nor have seeds that all score the same.
-    """
-    lists = _as_lists(groups)
-    figure, axes = new_figure(8, 1.4 + 0.5 * len(lists))
-    ax, labels, means, notes = axes["a"], [], [], []
-    for row, (label, runs) in enumerate(lists.items()):
-        (values,) = _last_evaluations(label, runs, column)
-        if np.isnan(values).any():
-            raise UsageError(
-                f"A run of '{label}' has no {column} in its last evaluation. If an episode did not "
-                "end, give the environment a time limit with max_episode_steps."
-            )
-        mean, low, high = mean_interval(values)
-        spread = np.linspace(-0.25, 0.25, len(values))  # so that equal scores can be counted
-        dots = ax.scatter(values, row + spread, s=22, color=BLUE, alpha=0.6, linewidth=0)
-        bar = ax.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="D", color="k", ms=5)
-        means.append(f"{label} {_short(mean)} ({interval_in_words(values, _short)})")
-        notes += [NO_INTERVAL] if np.isnan(low) else []
-        labels.append(f"{as_text(label)}\nmean {_short(mean)} of {_seeds(len(values))}")
-    ax.set_yticks(range(len(labels)), labels, fontsize=9)
-    ax.set(xlabel=f"{Y_LABELS.get(column, column)} in the last evaluation")
-    ax.axvline(0, color=GREY, linewidth=0.8)  # keeps small differences looking small
-    ax.invert_yaxis()
-    ax.grid(axis="x", alpha=0.25)
-    names = ["one seed", f"mean, with {INTERVAL}"]
-    figure.legend([dots, bar], names, loc="outside upper right", ncols=2, frameon=False)
-    return Picture(
-        figure,
-        f"A row of dots for each agent, one for each seed, along an axis of {ax.get_xlabel()}. "
-        f"The means, with 95% confidence intervals: {listed(means)}."
-        + add_notes(figure, [*notes, protocol_note(lists)]),
-    )
+    description = f"Curves of {canvas.axes_in_words(axes[0])}, for {listed(lists)}."
+    description += " A star marks each run's last evaluation." if mark_evaluation else ""
+    return Picture(figure, description, [*notes, protocol_note(lists)])
 
 
 def evaluations(run: Run) -> Picture:
-    """One run's evaluations: the spread of returns, and the agent's values beside the truth."""
+    """Plot one run's evaluations: the spread of its returns, and its predicted and true values."""
     table = run.evaluations
     if not len(table):
         raise UsageError("This run was never evaluated. Train with eval_every and eval_episodes.")
-    figure, axes = new_figure(9.5, 3.6, "rq")
+    figure, (left, right) = new_figure(9.5, 3.6, 2)
     step, mean, std = table["step"], table["return"], table["return_std"]
-    left, right = axes["r"], axes["q"]
     left.plot(step, mean, ".-", color=BLUE, label="mean")
     band = "± 1 standard deviation of the episodes"
     left.fill_between(step, mean - std, mean + std, color=BLUE, alpha=0.16, lw=0, label=band)
@@ -265,62 +193,39 @@ def evaluations(run: Run) -> Picture:
     for ax, quantity in ((left, "return"), (right, "value")):
         label_axes(ax, "step", quantity)
         ax.legend(fontsize=9)
-    return Picture(
-        figure,
+    description = (
         f"Evaluations of {run.preset}, against environment steps. Left: the mean, median and "
-        "spread of the return per episode. Right: "
-        f"{listed(right.get_legend_handles_labels()[1])}."
-        + add_notes(figure, [protocol_note({run.preset: [run]})]),
+        f"spread of the return per episode. Right: {listed(right.get_legend_handles_labels()[1])}."
     )
+    return Picture(figure, description, [protocol_note({run.preset: [run]})])
 
 
 def predicted_against_true(groups: Groups) -> Picture:
-    """For each label, what its agents expected from the first state, and what they then got."""
-    lists = _as_lists(groups)
-    figure, axes = new_figure(9.5, 3.8, [[*map(str, range(len(lists)))]], sharey=True)
-    notes = []
-    for (label, runs), ax in zip(lists.items(), axes.values(), strict=True):
-        tables = [run.evaluations for run in runs]
-        notes += draw_seeds(ax, tables, "predicted", "step", 1, ORANGE, "predicted", each_seed=True)
-        draw_seeds(ax, tables, "discounted", "step", 1, BLUE, "obtained", each_seed=True)
+    """Plot the return that each label's agents expected from the first state, and what they got."""
+    lists, notes = as_lists(groups), []
+    figure, axes = canvas.new_panels(len(lists), 3.8)
+    series = ("predicted", ORANGE, "predicted"), ("discounted", BLUE, "obtained")
+    for (label, runs), ax in zip(lists.items(), axes, strict=True):
+        for column, colour, name in series:
+            seeds = [seed_curve(run.evaluations, "step", column) for run in runs]
+            notes += draw_seeds(ax, seeds, colour, name, each_seed=True)
         label_axes(ax, "step", "discounted")
-        ax.set(title=as_text(label))
+        ax.set_title(as_text(label))
         ax.label_outer()
     ax.legend()
-    return Picture(
-        figure,
+    description = (
         "Curves of the discounted return from the first state against environment steps, as "
         f"predicted (orange) and as obtained (blue), with a panel for each of {listed(lists)}."
-        + add_notes(figure, [*notes, protocol_note(lists)]),
     )
+    return Picture(figure, description, [*notes, protocol_note(lists)])
 
 
 def lines(groups: Mapping[str, Mapping[float, float]], x_label: str, y_label: str) -> Picture:
-    """For each label, a line through the points `{x: y}`."""
-    figure, axes = new_figure(7.5, 3.6)
-    ax = axes["a"]
+    """Plot a line for each label, through its points `{x: y}`."""
+    figure, (ax,) = new_figure(7.5, 3.6)
     for (label, points), colour, marker in zip(groups.items(), cycle(COLOURS), cycle("os^Dv")):
         ax.plot([*points], [*points.values()], marker=marker, color=colour, label=as_text(label))
     ax.set(xlabel=as_text(x_label), ylabel=as_text(y_label))
     ax.grid(alpha=0.25)
     ax.legend()
-    return Picture(figure, f"Lines of {axes_in_words(ax)}, for {listed(groups)}.")
-
-
-def return_against_decisions(groups: Groups) -> Picture:
-    """Each seed's last evaluation as a small mark, and each label's mean as a large one."""
-    figure, axes = new_figure(9, 3.8)
-    ax, lists = axes["a"], _as_lists(groups)
-    for (label, runs), colour, marker in zip(lists.items(), cycle(COLOURS), cycle("os^DvPX")):
-        x, y = _last_evaluations(label, runs, "decisions", "return")
-        ax.plot(x, y, marker, color=colour, ms=4, alpha=0.6)
-        name = f"{as_text(label)} ({_seeds(len(runs))})"
-        ax.plot(np.mean(x), np.mean(y), marker, color=colour, ms=11, mec="k", label=name)
-    ax.set(xlabel=Y_LABELS["decisions"], ylabel=Y_LABELS["return"], xlim=(0, None))
-    ax.grid(alpha=0.25)
-    figure.legend(loc="outside right center", frameon=False, labelspacing=1)
-    return Picture(
-        figure,
-        f"A scatter plot of {axes_in_words(ax)}, for {listed(lists)}. Small marks are seeds, and "
-        "large ones their means." + add_notes(figure, [protocol_note(lists)]),
-    )
+    return Picture(figure, f"Lines of {canvas.axes_in_words(ax)}, for {listed(groups)}.")

@@ -7,15 +7,10 @@ from typing import Any
 import numpy as np
 from IPython.display import display
 
-from rlcourse.plots.canvas import BLUE, GREY, Picture, as_text, axes_in_words, new_figure, to_png
-from rlcourse.plots.learning import (
-    draw_seeds,
-    label_axes,
-    smoothed,
-    smoothing_window,
-    sticky_actions,
-)
-from rlcourse.run import Run
+from rlcourse.api import ASSETS, reference
+from rlcourse.plots import learning
+from rlcourse.plots.canvas import BLUE, GREY, as_text, axes_in_words, new_figure
+from rlcourse.plots.output import Picture, to_png
 from rlcourse.training.loop import Callback, Training
 
 SHORTEST_PAUSE = 2.0  # seconds
@@ -23,29 +18,24 @@ SHARE_OF_TIME = 0.03
 
 
 class LivePlot:
-    """Updates one output in place, which is what leaves the last curve in the saved notebook."""
+    """A curve that updates one output in place, so that a saved notebook has its last state."""
 
-    def __init__(self, reference: Sequence[Any], label: str, budget: float, unit: str) -> None:
-        """`reference` holds tables of episodes, which are drawn as a band named `label`."""
-        self.label, self.budget, self.unit = label if reference else "", budget, unit
+    def __init__(self, tables: Sequence[Any], label: str, budget: float, unit: str) -> None:
+        """Draw `tables`, the episodes of reference runs, as a band named `label`."""
+        self.label, self.budget, self.unit = label if tables else "", budget, unit
         self.handle: Any = None
-        self.figure, axes = new_figure(7.5, 3.8)
-        self.ax = axes["a"]
-        self.window = smoothing_window([t[unit] for t in reference]) if reference else 10
-        if reference:
-            band = f"{label}: median and range" if len(reference) > 1 else label
-            draw_seeds(self.ax, reference, "return", unit, self.window, GREY, band)
-        medians, _ = self.ax.get_legend_handles_labels()
-        (self.line,) = self.ax.plot([], [], color=BLUE, linewidth=2, label="this run")
-        (self.dots,) = self.ax.plot([], [], ".", color=BLUE, ms=3, alpha=0.4, label="its episodes")
-        # The last ones lie on the edge. Unclipped, no dots at all would count as one in the corner.
-        self.dots.set(clip_on=False, in_layout=False)
-        label_axes(self.ax, unit, "return", self.window)
-        entries = [self.line, self.dots, *medians]
-        self.figure.legend(
-            handles=entries, loc="outside lower center", ncols=2, fontsize=9, frameon=False
-        )
         self.next_draw = 0.0
+        self.figure, (self.ax,) = new_figure(7.5, 3.8)
+        (self.line,) = self.ax.plot([], color=BLUE, linewidth=2, zorder=3, label="this run")
+        (self.dots,) = self.ax.plot([], ".", color=BLUE, ms=3, alpha=0.4, label="its episodes")
+        # The last dots lie on the edge. The layout would count no dots as one in the corner.
+        self.dots.set(clip_on=False, in_layout=False, zorder=3)
+        self.window = learning.smoothing_window([t[unit] for t in tables]) if tables else 10
+        if tables:
+            seeds = [learning.seed_curve(table, unit, "return", self.window) for table in tables]
+            band = f"{label}: median and range" if len(tables) > 1 else label
+            learning.draw_seeds(self.ax, seeds, GREY, band)
+        self.figure.legend(loc="outside lower center", ncols=2, fontsize=9, frameon=False)
 
     @property
     def is_due(self) -> bool:
@@ -56,11 +46,11 @@ class LivePlot:
         if len(returns):
             if not self.label:  # thousands of short episodes need a longer mean
                 self.window = max(10, len(returns) // 15)
-                label_axes(self.ax, self.unit, "return", self.window)
             self.dots.set_data(x, returns)
-            self.line.set_data(*smoothed(x, returns, self.window))
+            self.line.set_data(*learning.smoothed(x, returns, self.window))
             self.ax.relim()
             self.ax.autoscale_view(scalex=False)
+        learning.label_axes(self.ax, self.unit, "return", self.window)
         self.ax.set_xlim(0, np.max(x, initial=self.budget))
         self.ax.set_title(as_text(status), fontsize=11)
         description = (
@@ -76,21 +66,23 @@ class LivePlot:
         self.next_draw = time.monotonic() + max(SHORTEST_PAUSE, min(cost / SHARE_OF_TIME, 6))
 
 
-class LiveCurve(LivePlot, Callback):
-    """The plot of a run, which opens when the run starts."""
+class LiveCurve(Callback):
+    """Plots a run of `preset` as it trains, over the preset's reference runs on the same `env`."""
 
-    def __init__(self, title: str, reference: Sequence[Run]) -> None:
-        self.title, self.reference = title, [run.episodes for run in reference]
-        self.protocol = sticky_actions(reference[0].task) if reference else ""
+    def __init__(self, preset: str, env: str) -> None:
+        runs = reference(preset) if (ASSETS / "curves" / preset).is_dir() else []
+        self.preset = preset
+        self.runs = [run for run in runs if run.config["env"] == env and run.episodes]
 
     def on_start(self, training: Training) -> None:
         _, budget, unit = training.progress()
-        label = f"the unchanged preset {self.protocol}".rstrip()
-        super().__init__(self.reference, label, budget, unit)
+        protocol = learning.sticky_actions(self.runs[0].task) if self.runs else ""
+        label = f"the unchanged preset {protocol}".rstrip()
+        self.plot = LivePlot([run.episodes for run in self.runs], label, budget, unit)
         self._draw(training)
 
     def on_step(self, training: Training) -> None:
-        if self.is_due:
+        if self.plot.is_due:
             self._draw(training)
 
     def on_end(self, training: Training) -> None:
@@ -99,6 +91,6 @@ class LiveCurve(LivePlot, Callback):
     def _draw(self, training: Training) -> None:
         episodes, (spent, budget, unit) = training.tables.episodes, training.progress()
         x, returns = (episodes[name] if len(episodes) else np.empty(0) for name in (unit, "return"))
-        title = f"{self.title} {sticky_actions(training.config.task)}".rstrip()
+        title = f"{self.preset} {learning.sticky_actions(training.config.task)}".rstrip()
         status = f"{title}: {unit} {spent:,} of {budget:,}, {training.seconds:.0f} s"
-        self.draw(x, returns, status)
+        self.plot.draw(x, returns, status)

@@ -1,4 +1,4 @@
-"""What a recurrent agent remembers of Catch while the screen is blank."""
+"""What a recurrent agent remembers while it cannot see: the cue of a maze, or a falling ball."""
 
 from typing import NamedTuple
 
@@ -10,16 +10,54 @@ from rlcourse import envs
 from rlcourse.agents import DRQN
 from rlcourse.envs.catch import COLUMNS, ROWS, Catch
 from rlcourse.errors import UsageError
-from rlcourse.plots.canvas import BLUE, ORANGE, Explorer, new_figure, slider
+from rlcourse.plots.canvas import BLUE, GREY, ORANGE, draw_bars, draw_image, new_figure
+from rlcourse.plots.history import environment_of
+from rlcourse.plots.output import Explorer, slider
 from rlcourse.run import Run
 from rlcourse.training.devices import torch_settings
 from rlcourse.training.player import Player
 
 FITTED_GAMES, SHOWN_GAMES, STEPS = 800, 150, ROWS - 1
+STACK = 4
+
+
+def cue_memory(run: Run) -> Explorer:
+    """Compare what a stack of four frames and an LSTM keep of each cue along the T-maze."""
+    maze, agent = environment_of({"": run}, "TMaze").unwrapped, run.agent
+    if not isinstance(agent, DRQN):
+        raise UsageError("cue_memory needs a run of DRQN.")
+    places = range(maze.delay + 1)
+    seen = np.array([[maze.observe(cue, place) for place in places] for cue in (0, 1)])
+    cells = np.array([[agent.remember(walk[: t + 1])[1][1] for t in places] for walk in seen])
+    unit = np.abs(cells[0] - cells[1]).min(axis=0).argmax()
+    figure, (upper, trace, bars, lower) = new_figure(9.5, 4.2, "utb;ltb", width_ratios=[3, 4, 2])
+    trace.set(xlabel="step t", ylabel="cell state c", title=f"LSTM unit {unit}")
+    bars.set_xticks(range(2), ["turn up", "turn down"])
+    bars.set(ylabel="Q", ylim=(-0.1, 1.15), title="DRQN's values")
+
+    def draw(t: int) -> None:
+        for cue, (ax, name, colour) in enumerate(((upper, "up", BLUE), (lower, "down", ORANGE))):
+            stack = seen[cue, np.arange(t + 1 - STACK, t + 1).clip(min=0)]
+            ax.imshow(stack.T, cmap="gray", vmin=0, vmax=1, aspect="auto")
+            ax.spines[:].set_visible(True)
+            ax.set_yticks(range(3), ["up", "down", "junction"])
+            ax.set_xticks(range(STACK), [f"t − {n}" if n else "t" for n in reversed(range(STACK))])
+            ax.set_title(f'A stack of {STACK}, after "{name}"', color=colour)
+            trace.plot(cells[cue, :, unit], "o-", color=colour, label=f'after "{name}"')
+            bars.bar(np.arange(2) + 0.4 * cue - 0.2, agent.q_values(seen[cue])[t], 0.4, fc=colour)
+        trace.axvline(t, color=GREY)
+        trace.legend()
+
+    description = (
+        f"The cue in the LSTM. Left: a stack of the last {STACK} observations, after the cue "
+        "'up' and after 'down'. Middle: one LSTM unit's cell state against the step, with a "
+        "line for each cue. Right: the Q-values of turning up and down, after each cue."
+    )
+    return Explorer(figure, draw, description, t=slider("step t", maze.delay, 0, maze.delay))
 
 
 class Games(NamedTuple):
-    """Arrays by game and step."""
+    """Episodes of Catch, as arrays by episode and step."""
 
     pictures: np.ndarray
     observations: np.ndarray
@@ -47,7 +85,7 @@ def _play(player: Player, game: Catch, count: int) -> Games:
 
 
 def _decode(fitted: Games, shown: Games) -> np.ndarray:
-    """Each cell's probability of having the ball, by a small network on the LSTM's state."""
+    """Fit a small network that finds the ball from the LSTM's state, and return its heat maps."""
     known, asked = (torch.from_numpy(games.states).flatten(0, 1) for games in (fitted, shown))
     known, asked = ((states - known.mean(0)) / (known.std(0) + 1e-6) for states in (known, asked))
     rows, columns = torch.from_numpy(fitted.balls).flatten(0, 1).T
@@ -78,7 +116,7 @@ def _accuracy(games: Games, belief: np.ndarray) -> str:
 
 
 def memory_explorer(run: Run) -> Explorer:
-    """Scrub through Catch: the truth, the agent's view, the ball decoded from its LSTM, and Q."""
+    """Step through Catch beside the agent's view, the ball decoded from its LSTM, and Q."""
     task, agent = run.task, run.agent
     env = envs.make(task) if task.env.startswith("rlcourse/") else None
     if not (env and isinstance(env.unwrapped, Catch) and isinstance(agent, DRQN)):
@@ -89,33 +127,24 @@ def memory_explorer(run: Run) -> Explorer:
         fitted, games = (_play(player, env.unwrapped, n) for n in (FITTED_GAMES, SHOWN_GAMES))
         belief = _decode(fitted, games)
 
-    lit = games.lit
-    figure, axes = new_figure(9.5, 3.9, "tsdq", width_ratios=[1, 1, 1.25, 1.3])
-    truth = axes["t"].imshow(games.pictures[0, 0])
-    seen = axes["s"].imshow(games.observations[0, 0, -1], cmap="gray", vmin=0, vmax=255)
-    decoded = axes["d"].imshow(belief[0, 0], cmap="viridis", vmin=0, vmax=1)
-    (ring,) = axes["d"].plot(0, 0, "o", mfc="none", mec=ORANGE, mew=2, ms=17)
-    figure.colorbar(decoded, label="probability that the ball is here", shrink=0.8)
-    bars = axes["q"].barh(env.unwrapped.get_action_meanings(), 0)
-    axes["q"].set(xlabel="Q(history, a)", xlim=(-0.1, 1.1))
-    axes["q"].invert_yaxis()
-    titles = "What was there", "What the agent saw", "Decoded from its LSTM", "Orange: its action"
-    for name, title in zip("tsdq", titles, strict=True):
-        axes[name].set_title(title, fontsize=10)
-    for name in "tsd":
-        axes[name].set(xticks=[], yticks=[])
+    lit, names = games.lit, env.unwrapped.get_action_meanings()
+    figure, (truth, view, decoded, bars) = new_figure(9.5, 3.9, 4, width_ratios=[1, 1, 1.25, 1.3])
+    heat = draw_image(decoded, belief[0, 0], "Decoded from its LSTM", vmin=0, vmax=1)
+    figure.colorbar(heat, label="probability that the ball is here", shrink=0.8)
+    bars.set(xlabel="Q(history, a)", xlim=(-0.1, 1.1))
+    bars.set_title("Orange: its action", fontsize=10)
     figure.supxlabel(_accuracy(games, belief), fontsize=10)
 
-    def update(game: int, t: int) -> None:
-        truth.set_data(games.pictures[game, t])
-        seen.set_data(games.observations[game, t, -1])
-        decoded.set_data(belief[game, t])
-        ring.set_data(*games.balls[game, t, ::-1, None])
+    def draw(game: int, t: int) -> None:
+        observations = games.observations[game]
+        draw_image(truth, games.pictures[game, t], "What was there")
+        truth.set_xlabel("it ends in a " + ("catch" if games.rewards[game, -1] else "miss"))
+        draw_image(view, observations[t, -1], "What the agent saw", cmap="gray", vmin=0, vmax=255)
         frames = "".join("○" if each else "●" for each in lit[game, : t + 1])
-        axes["s"].set_xlabel(f"so far: {frames}\n○ a lit frame, ● a black one")
-        axes["t"].set_xlabel("it ends in a " + ("catch" if games.rewards[game, -1] else "miss"))
-        for action, q in enumerate(agent.q_values(games.observations[game])[t]):
-            bars[action].set(width=q, color=ORANGE if action == games.actions[game, t] else BLUE)
+        view.set_xlabel(f"so far: {frames}\n○ a lit frame, ● a black one")
+        heat.set_data(belief[game, t])
+        decoded.plot(*games.balls[game, t, ::-1], "o", mfc="none", mec=ORANGE, mew=2, ms=17)
+        draw_bars(bars, names, agent.q_values(observations)[t], games.actions[game, t])
 
     # Start on the second of two blank frames, with a drifting ball that has been seen twice.
     drifted = games.balls[:, 5, 1] != games.balls[:, 3, 1]
@@ -123,7 +152,7 @@ def memory_explorer(run: Run) -> Explorer:
     telling &= games.rewards[:, -1] > 0
     return Explorer(
         figure,
-        update,
+        draw,
         "What the agent remembers. Four panels for one step of Catch: the true screen, what the "
         "agent saw, a heat map of the ball's place as decoded from the LSTM, and a bar for each "
         "action's Q-value.",

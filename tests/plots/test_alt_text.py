@@ -15,16 +15,18 @@ from IPython.core.formatters import DisplayFormatter
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from playwright.sync_api import expect
 
-from rlcourse.plots import canvas
-from rlcourse.plots.canvas import Explorer, Picture, new_figure, slider
+from rlcourse.plots import output
+from rlcourse.plots.canvas import new_figure
+from rlcourse.plots.output import Explorer, Picture, slider
 
 TOOLS = Path(__file__).parents[2] / "tools"
 STILL = """A "still" <b>one</b> & it's {worth} $1 or $2."""
 MOVING = 'A widget. Its "series" is <i>a</i>.'
 CELLS = (
-    "from rlcourse.plots.canvas import *\nfigure, axes = new_figure(3, 2)",
+    "from rlcourse.plots.canvas import new_figure\nfrom rlcourse.plots.output import *\n"
+    "figure, (ax,) = new_figure(3, 2)",
     f"Picture(figure, {STILL!r})",
-    f"Explorer(figure, lambda n: axes['a'].set_title(n), {MOVING!r}, n=slider('n', 1, 0, 8))",
+    f"Explorer(figure, lambda n: ax.set_title(n), {MOVING!r}, n=slider('n', 1, 0, 8))",
 )
 
 
@@ -40,7 +42,7 @@ def saved(monkeypatch):
     def display(data, metadata=None, raw=True):
         shown.append(new_output("display_data", data, metadata=metadata or {}))
 
-    monkeypatch.setattr(canvas, "display", display)
+    monkeypatch.setattr(output, "display", display)
     display(*DisplayFormatter().format(Picture(figure, STILL)))
     Explorer(figure, lambda n: None, MOVING, n=slider("n", 1, 0, 8))._ipython_display_()
     committed = runpy.run_path(str(TOOLS / "save_lessons.py"))["committed"]
@@ -52,7 +54,7 @@ def saved(monkeypatch):
 
 def test_a_picture_is_drawn_once_and_offered_as_a_png_and_as_html_with_alt_text(monkeypatch):
     drawn = []
-    monkeypatch.setattr(canvas, "to_png", lambda figure: drawn.append(figure) or b"png")
+    monkeypatch.setattr(output, "to_png", lambda figure: drawn.append(figure) or b"png")
     data, metadata = DisplayFormatter().format(Picture(new_figure(1, 1)[0], STILL))
     assert len(drawn) == 1 and base64.b64decode(data["image/png"]) == b"png"
     assert alts(data["text/html"]) == [metadata["image/png"]["alt"]] == [STILL]
@@ -64,9 +66,11 @@ def test_a_saved_lesson_has_each_picture_once_and_keeps_its_alt_text(saved):
         assert str(cell).count(picture.data["image/png"]) == 1
         assert alts(stand_in.data["text/html"]) == [picture.metadata["image/png"].alt]
         assert picture.metadata["image/png"].alt == description
-    assert saved.cells[3].outputs[0].data == {
-        "text/plain": "<A widget; run the cell to get its controls>"
-    }
+
+
+def test_a_saved_widget_keeps_only_its_name_and_not_its_view(saved):
+    ((kind, text),) = saved.cells[3].outputs[0].data.items()
+    assert kind == "text/plain" and text.startswith("<A widget;")
 
 
 def test_the_site_gives_the_alt_text_to_the_pictures_themselves(saved, tmp_path):

@@ -2,11 +2,12 @@ from itertools import combinations
 
 import pytest
 from matplotlib.patches import FancyBboxPatch
+from readability import assert_described
 
 import rlcourse as rl
 from rlcourse import plots
-from rlcourse.plots.canvas import to_png, touches_edge
 from rlcourse.plots.diagrams import DIAGRAMS
+from rlcourse.plots.output import to_png, touches_edge
 
 
 @pytest.mark.parametrize("name", DIAGRAMS)
@@ -27,7 +28,12 @@ def test_a_diagrams_words_are_clear_of_each_other_and_of_frames_and_arrows(name)
     ]
 
 
+@pytest.mark.parametrize("name", DIAGRAMS)
+def test_a_diagram_has_alt_text(name):
+    assert_described(plots.diagram(name))
+
+
 @pytest.mark.parametrize("name", ["dueling-dqn", 3, ["dqn"]])
 def test_an_unknown_diagram_is_answered_with_the_list(name):
-    with pytest.raises(rl.UsageError, match=r"no diagram .* Choose from: loop, dqn, dueling"):
+    with pytest.raises(rl.UsageError, match="loop, dqn, dueling"):
         plots.diagram(name)

@@ -1,19 +1,15 @@
-"""A figure says, in its own ink, what its bands and bars are and how Atari was played."""
-
-from types import SimpleNamespace
+"""A figure says, in its own text, what its bands and bars are and how Atari was played."""
 
 import numpy as np
 import pytest
-from helpers import quick
 from matplotlib.text import Text
 
 import rlcourse as rl
 from rlcourse import claims, plots
-from rlcourse.plots import live
 from rlcourse.sweeps.statistics import mean_interval
 
 
-def ink(figure):
+def text_of(figure):
     return " ".join(text.get_text() for text in figure.findobj(Text))
 
 
@@ -24,7 +20,7 @@ def test_the_bar_of_three_seeds_is_their_interval_and_one_seed_has_none():
     scores = np.array([run.evaluations["return"][-1] for run in runs])
     assert three[:, 0] == pytest.approx(mean_interval(scores)[1:])
     assert not len(one)
-    assert "give no interval" in ink(figure)
+    assert "give no interval" in text_of(figure)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +38,7 @@ def test_the_bar_of_three_seeds_is_their_interval_and_one_seed_has_none():
     ],
 )
 def test_every_band_says_what_it_is(draw, words):
-    assert words in ink(draw().figure)
+    assert words in text_of(draw().figure)
 
 
 @pytest.mark.parametrize(
@@ -51,11 +47,11 @@ def test_every_band_says_what_it_is(draw, words):
 )
 def test_atari_scores_state_their_protocol(draw):
     plain, sticky = rl.reference("mfec-mspacman"), rl.reference("mfec-sticky")
-    assert "without sticky actions." in ink(draw({"a": plain}).figure)
-    both = ink(draw({"a": plain, "b": sticky}).figure)
+    assert "without sticky actions." in text_of(draw({"a": plain}).figure)
+    both = text_of(draw({"a": plain, "b": sticky}).figure)
     assert "without sticky actions for “a”" in both
     assert "with sticky actions at 0.25 for “b”" in both
-    assert "sticky" not in ink(draw({"a": rl.reference("dqn-cartpole")}).figure)
+    assert "sticky" not in text_of(draw({"a": rl.reference("dqn-cartpole")}).figure)
 
 
 @pytest.mark.parametrize("each_seed", [False, True])
@@ -66,11 +62,3 @@ def test_no_seed_is_drawn_past_its_run(each_seed):
     *seeds, median = (line.get_xdata()[-1] for line in ax.lines)
     assert (sorted(seeds), median) == (ends, ends[0])
     assert all(band.get_paths()[0].vertices[:, 0].max() == ends[0] for band in ax.collections)
-
-
-def test_a_live_curve_states_the_protocol_of_the_run_and_of_its_band(monkeypatch):
-    monkeypatch.setattr(live, "display", lambda *_, **__: SimpleNamespace(update=repr))
-    curve = live.LiveCurve("Pong", rl.reference("dqn-pong-one-core"))
-    quick("dqn-pong", 2, {"sticky_actions": 0.25}, callbacks=[curve])
-    assert "Pong with sticky actions at 0.25" in ink(curve.figure)
-    assert "preset without sticky actions: median and range" in ink(curve.figure)

@@ -9,13 +9,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import quick
+from readability import assert_described
 
 import rlcourse as rl
 from rlcourse import api, claims, rules
 from rlcourse.claims.scores import SCORES
 from rlcourse.sweeps.statistics import mean_interval
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 every_claim = pytest.mark.parametrize(
     "claim", claims.every_claim().values(), ids=claims.every_claim()
 )
@@ -117,6 +118,15 @@ def test_runs_at_another_value_of_the_dial_are_not_drawn_over_the_shipped_ones()
     figure = claims.contest("replay", {"DQN": [rl.train(**arm, steps=50, progress=False)]}).figure
     assert [text.get_text() for text in figure.legends[0].texts] == ["your runs"]
     assert not figure.axes[0].collections
+
+
+def test_the_figures_alt_text_names_what_they_show():
+    claim = claims.load("mfec")
+    assert_described(claims.environment(claim), *claim.labels)
+    assert_described(claims.environment("transfer"), "8 episodes")
+    assert_described(claims.contest(claim), claim.method, *claim.baselines)
+    assert_described(claims.dial(claim), claim.dial_label, claim.method)
+    assert_described(claims.overview(), claim.title)
 
 
 def test_the_last_lesson_is_saved_with_todays_table():

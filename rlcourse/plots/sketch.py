@@ -36,51 +36,48 @@ class Box(NamedTuple):
 
 class Sketch:
     def __init__(self, width: float, height: float) -> None:
-        self.figure, axes = new_figure(width, height)
+        self.figure, (self.ax,) = new_figure(width, height)
         self.figure.set_layout_engine("none")
-        self.ax = axes["a"]
         self.ax.set(position=(0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self.ax.axis("off")
 
     def text(self, x: float, y: float, text: str, colour: str = INK, **style: Any) -> None:
-        self.ax.text(
-            x, y, text, **{"ha": "center", "va": "center", "size": 11, "c": colour} | style
-        )
+        defaults = {"ha": "center", "va": "center", "size": 11}
+        self.ax.text(x, y, text, color=colour, **defaults | style)
 
     def value(self, x: float, y: float, text: str, width: float = 0.5, height: float = 0.4) -> Box:
-        """Something that flows, and so has no frame."""
+        """Draw a quantity that passes between boxes, as text without a frame."""
         self.text(x, y, text, size=12)
         return Box(x, y, width, height)
 
     def box(
         self, x: float, y: float, text: str, width: float, height: float = 0.6, colour: str = BLUE
     ) -> Box:
-        """Something that computes or stores."""
+        """Draw a part that computes or stores something, as text in a frame."""
         tint = tuple(0.85 + 0.15 * channel for channel in to_rgb(colour))
         corner, rounded = (x - width / 2, y - height / 2), "round,pad=0,rounding_size=0.08"
-        self.ax.add_patch(
-            FancyBboxPatch(corner, width, height, rounded, fc=tint, ec=colour, lw=1.5)
-        )
+        frame = FancyBboxPatch(corner, width, height, rounded, fc=tint, ec=colour, lw=1.5)
+        self.ax.add_patch(frame)
         self.text(x, y, text)
         return Box(x, y, width, height)
 
     def arrow(self, *points: Point, colour: str = INK, dashed: bool = False) -> None:
-        """Straight stretches through `points`, with a head at the last."""
+        """Draw straight lines through `points`, with an arrow's head at the last."""
         style: dict[str, Any] = {"color": colour, "linewidth": 1.3}
         self.ax.plot(*zip(*points, strict=True), "--" if dashed else "-", **style)
-        # Only the head, which a dashed outline would fray.
+        # The head is drawn by itself, so that its outline is never dashed.
         last, tip = (complex(*point) for point in points[-2:])
         base = tip - 0.12 * (tip - last) / abs(tip - last)
         head = Path([(base.real, base.imag), points[-1]])
         self.ax.add_patch(FancyArrowPatch(path=head, arrowstyle="-|>", mutation_scale=14, **style))
 
     def chain(self, *boxes: Box) -> None:
-        """An arrow from each box to the next on its right."""
+        """Draw an arrow from each box to the next on its right."""
         for before, after in pairwise(boxes):
             self.arrow(before.right(), after.left())
 
     def bracket(self, first: Box, last: Box, y: float, text: str, colour: str) -> None:
-        """Names the boxes from `first` to `last`, from below."""
+        """Label the boxes from `first` to `last` with a bracket under them."""
         left, right = first.left()[0], last.right()[0]
         self.ax.plot([left, left, right, right], [y + 0.1, y, y, y + 0.1], color=colour)
         self.text((left + right) / 2, y - 0.18, text)

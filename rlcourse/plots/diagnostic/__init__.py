@@ -1,1 +1,0 @@
-"""Widgets that show why a method wins on its environment of `rlcourse.envs.diagnostic`."""
