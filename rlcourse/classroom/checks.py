@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from rlcourse import rules
-from rlcourse.classroom.exercises import EXERCISES, Exercise
+from rlcourse.classroom.exercises import EXERCISES
+from rlcourse.classroom.verdicts import rounded, same
 from rlcourse.errors import UsageError, nearest
 
 
@@ -29,96 +30,66 @@ def check(rule: Callable, name: str | None = None) -> dict[str, Callable]:
 
 
 def diagnose(rule: Callable, name: str) -> str | None:
-    """What is wrong with `rule`, or None if nothing is."""
-    exercise: Exercise = EXERCISES[name]
-    cases = exercise.cases()
+    """Return what is wrong with `rule`, or None if nothing is."""
+    (signature, cases, mistakes, differentiable), right = EXERCISES[name], getattr(rules, name)
     inputs = copy.deepcopy(cases)
-    try:
-        answers = [rule(*arguments) for arguments in inputs]
-    except NotImplementedError:
+    answers = _results(rule, inputs)
+    if isinstance(answers, NotImplementedError):
         return "not written yet."
-    except Exception as error:
-        raised = f"it raised {type(error).__name__}: {error}"
-        alike = (say for say, wrong in exercise.mistakes.items() if _raises(wrong, cases, error))
-        return f"{raised}\n  {next(alike, exercise.signature)}"
-
-    def agrees_with(other: Callable) -> bool:
-        return not _raises(other, cases) and all(
-            _close(answer, other(*case)) for answer, case in zip(answers, cases, strict=True)
-        )
-
+    named = (say for say, wrong in mistakes.items() if _agree(answers, _results(wrong, cases)))
+    if isinstance(answers, Exception):
+        return f"it raised {type(answers).__name__}: {answers}\n  {next(named, signature)}"
     for answer, case in zip(answers, cases, strict=True):
-        expected = getattr(rules, name)(*case)
+        expected = right(*case)
         if answer is None or answer is Ellipsis:
             return "it returns nothing yet."
         if not isinstance(answer, float | np.number if np.isscalar(expected) else type(expected)):
-            return f"it returns a {type(answer).__name__}. {exercise.signature}"
+            return f"it returns a {type(answer).__name__}. {signature}"
         if not isinstance(expected, dict | list) and np.shape(answer) != np.shape(expected):
-            return f"its result has shape {tuple(np.shape(answer))}. {exercise.signature}"
-    if not agrees_with(getattr(rules, name)):
-        mistakes = (message for message, wrong in exercise.mistakes.items() if agrees_with(wrong))
-        return next(mistakes, None) or _counterexample(name, cases, answers)
-    if not all(map(_close, sum(inputs, ()), sum(cases, ()))):
+            return f"its result has shape {tuple(np.shape(answer))}. {signature}"
+        if not _agree([answer], [expected]):
+            arguments = zip(right.__code__.co_varnames, case, strict=False)
+            given = "".join(f"\n    {argument} = {_text(value)}" for argument, value in arguments)
+            returns = f"it returns {_text(answer)}, and should return {_text(expected)}."
+            return next(named, f"given{given}\n  {returns}")
+    if not same(inputs, cases):
         return "the result is right, but it changes its arguments. Use a = a + b, not a += b."
-    leaves = exercise.differentiable
-    return _lost_gradient(rule, cases[0], leaves) if leaves else None
+    if differentiable and not _passes_gradient(rule, cases[0], differentiable):
+        return "the result is right, but it has no gradient. Avoid detach(), item() and NumPy."
+    return None
 
 
-def _raises(rule: Callable, cases: list[tuple], like: Exception | None = None) -> bool:
-    """Some classic mistakes do not fit the cases' shapes, and are known by their error."""
+def _results(rule: Callable, cases: list[tuple]) -> list | Exception:
+    """Return the rule's result for each case, or its error, by which some mistakes are known."""
     try:
-        for case in cases:
-            rule(*case)
-    except (RuntimeError, ValueError) as error:
-        return like is None or repr(error) == repr(like)
-    return False
+        return [rule(*case) for case in cases]
+    except Exception as error:
+        return error
 
 
-def _close(a: Any, b: Any) -> bool:
-    if isinstance(b, str | set):
-        return a == b
-    if isinstance(b, dict):
-        return a.keys() == b.keys() and all(_close(a[name], b[name]) for name in b)
+def _agree(ours: list | Exception, theirs: list | Exception) -> bool:
+    """Compare two rules' `_results`. A list of transitions may come in any order."""
+    if isinstance(ours, Exception) or isinstance(theirs, Exception):
+        return repr(ours) == repr(theirs)
     try:
-        if isinstance(b, list) and b and isinstance(b[0], tuple):  # transitions, in any order
-            a, b = sorted(map(tuple, a)), sorted(b)
-        a, b = (_as_tensor(value) for value in (a, b))
-    except (TypeError, ValueError, RuntimeError):
+        if isinstance(theirs[0], list):
+            ours, theirs = ([sorted(map(tuple, each)) for each in side] for side in (ours, theirs))
+        return same(ours, theirs, 1e-5)
+    except (AttributeError, TypeError, ValueError, RuntimeError):  # the result is of another kind
         return False
-    return a.shape == b.shape and torch.allclose(a, b, atol=1e-5)
-
-
-def _as_tensor(value: Any) -> torch.Tensor:
-    return (
-        torch.as_tensor(value.copy() if isinstance(value, np.ndarray) else value).detach().double()
-    )
 
 
 def _text(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name!r}: {_text(inner)}" for name, inner in value.items()) + "}"
-    if isinstance(value, np.ndarray | np.number | torch.Tensor):
-        return str(np.round(_as_tensor(value).tolist(), 3).tolist())
-    return repr(value)
+    is_numeric = isinstance(value, np.ndarray | np.number | torch.Tensor)
+    return rounded(value) if is_numeric else repr(value)
 
 
-def _counterexample(name: str, cases: list[tuple], answers: list[Any]) -> str:
-    right = getattr(rules, name)
-    case, answer = next(
-        pair for pair in zip(cases, answers, strict=True) if not _close(pair[1], right(*pair[0]))
-    )
-
-    arguments = zip(right.__code__.co_varnames, case, strict=False)
-    given = "".join(f"\n    {argument} = {_text(value)}" for argument, value in arguments)
-    return f"given{given}\n  it returns {_text(answer)}, and should return {_text(right(*case))}."
-
-
-def _lost_gradient(rule: Callable, case: tuple, leaves: int) -> str | None:
+def _passes_gradient(rule: Callable, case: tuple, count: int) -> bool:
     inputs = [a.clone().requires_grad_() if isinstance(a, torch.Tensor) else a for a in case]
     try:
-        torch.autograd.grad(rule(*inputs).sum(), inputs[:leaves])
+        torch.autograd.grad(rule(*inputs).sum(), inputs[:count])
     except RuntimeError:
-        return (
-            "the result is right, but no gradient gets through. Avoid detach(), item() and numpy."
-        )
-    return None
+        return False
+    return True

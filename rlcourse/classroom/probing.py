@@ -17,7 +17,7 @@ TOLERANCE = 0.1
 
 @dataclass(frozen=True)
 class ProbeReport:
-    """Q-tables (state × action) by probe."""
+    """The true and the learned Q-table (state × action) of each probe."""
 
     true: dict[str, np.ndarray]
     learned: dict[str, np.ndarray]
@@ -33,16 +33,18 @@ class ProbeReport:
     def __repr__(self) -> str:
         lines = [f"  {'probe':<15} {'true Q(s, a)':<25} learned"]
         for name, true in self.true.items():
-            row = (
-                " ".join(f"{q:5.2f}" for q in table.flat) for table in (true, self.learned[name])
-            )
-            lines += ["{} {:<15} {:<25} {}".format("✗" if name in self.failed else "✓", name, *row)]
-        if not self.failed:
-            return "\n".join([*lines, f"Every value is within {TOLERANCE} of the truth."])
-        first = PROBES[self.failed[0]]
-        return "\n".join(
-            [*lines, f"In {self.failed[0]}, {first.story}.", f"Check {first.suspect}."]
-        )
+            mark = "✗" if name in self.failed else "✓"
+            lines.append(f"{mark} {name:<15} {_row(true):<25} {_row(self.learned[name])}")
+        if self.failed:
+            first = PROBES[self.failed[0]]
+            lines += [f"In {self.failed[0]}, {first.story}.", f"Check {first.suspect}."]
+        else:
+            lines += [f"Every value is within {TOLERANCE} of the truth."]
+        return "\n".join(lines)
+
+
+def _row(table: np.ndarray) -> str:
+    return " ".join(f"{q:5.2f}" for q in table.flat)
 
 
 def probe(

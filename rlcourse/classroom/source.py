@@ -6,6 +6,8 @@ from typing import Any
 
 
 class Listing:
+    """Code that a notebook shows highlighted, and folded if `fold_under` gives a heading."""
+
     def __init__(self, code: str, fold_under: str | None) -> None:
         self.code, self.fold_under = code, fold_under
 
@@ -20,10 +22,7 @@ class Listing:
 
 
 def show_source(*things: Any, folded: bool = False) -> Listing:
-    """The code of functions or classes. `folded` hides it until it is clicked."""
+    """Show the code of functions or classes. `folded` hides it until it is clicked."""
     code = "\n\n".join(textwrap.dedent(inspect.getsource(thing)) for thing in things)
     names = ", ".join(f"<code>{thing.__name__}</code>" for thing in things)
     return Listing(code, f"Show the package's {names}" if folded else None)
-
-
-Source = Listing  # a former name

@@ -1,4 +1,4 @@
-"""A live curve for any training loop: the environment itself keeps the score."""
+"""A live curve for any training loop: the environment itself records the returns."""
 
 import json
 import time
@@ -15,15 +15,15 @@ SHIPPED = ASSETS / "minimal"
 
 
 def shipped_runs(agent: str) -> list[dict[str, Any]]:
-    """Each shipped seed of a one-page agent: its score, and its episodes' ends and returns."""
+    """Read a one-page agent's reference runs: each one's score, and its episodes' returns."""
     names = [path.stem for path in SHIPPED.glob("*.json")]
     if agent not in names:
-        raise UsageError(f"There are no shipped runs of '{agent}'. {nearest(agent, names)}")
+        raise UsageError(f"There are no reference runs of '{agent}'. {nearest(agent, names)}")
     return json.loads((SHIPPED / f"{agent}.json").read_bytes())["runs"]
 
 
 class Watched(gym.Wrapper):
-    """`returns` lists the return of each finished episode."""
+    """Draws a live curve as the environment is stepped. `returns` has each episode's return."""
 
     def __init__(self, env: gym.Env, title: str, runs: list[dict[str, Any]]) -> None:
         super().__init__(env)

@@ -22,13 +22,13 @@ STATES = np.eye(2, dtype=np.float32)
 RANDOM_PLAY: dict[str, Any] = {"gamma": GAMMA, "epsilon_end": 1.0}
 NOISY_PLAY: dict[str, Any] = {"gamma": GAMMA, "noise": 1.5, "learning_starts": 30, "tau": 0.3}
 # MFEC never bootstraps, and a recurrent network is never trained on the step after the limit.
-BLIND_TO_TIME_LIMITS = "mfec", "drqn"
+WITHOUT_TIME_LIMIT_PROBE = "mfec", "drqn"
 
 
 class Blended(gym.Wrapper):
-    """A continuous action, from −1 to 1, mixes the rewards of a probe's two actions.
+    """Gives a probe a continuous action, from −1 to 1, which mixes its two actions' rewards.
 
-    It reads `critic` at each of the last steps, as one reading could catch Adam in a swing.
+    It averages `critic` over the last steps, because Adam makes the values oscillate.
     """
 
     def __init__(self, env: gym.Env, critic: Any) -> None:
@@ -98,13 +98,13 @@ def temporl(parts: Any, env: gym.Env, device: torch.device) -> Any:
 
 @torch.no_grad()
 def _at_both_ends(critic: Any) -> Tensor:
-    """A critic's last output, at the actions −1 and 1."""
+    """Return a critic's last output, at the actions −1 and 1."""
     states = torch.tensor(STATES, device=next(critic.parameters()).device)
     return torch.stack([critic(states, states.new_full((2, 1), a))[:, -1] for a in (-1, 1)], dim=1)
 
 
 def _repeated_twice(probe: Probe, q: np.ndarray) -> np.ndarray:
-    """The value of taking each action twice, and then playing well."""
+    """Return the value of taking each action twice, and then playing optimally."""
     values = np.zeros_like(q)
     for state, action in np.ndindex(q.shape):
         ((next_state, reward, terminated, _),) = probe.outcomes[state][action]
@@ -116,7 +116,7 @@ def run(agent: str, parts: Any, seed: int, device: torch.device) -> ProbeReport:
     learn = {each.__name__: each for each in (dqn, drqn, mfec, nec, ddpg, temporl)}[agent]
     true, learned = {}, {}
     for name in PROBES:
-        if name == "ProbeTimeLimit" and agent in BLIND_TO_TIME_LIMITS:
+        if name == "ProbeTimeLimit" and agent in WITHOUT_TIME_LIMIT_PROBE:
             continue
         q = Probe(name).optimal_q_values(GAMMA)
         true[name] = _repeated_twice(Probe(name), q) if agent == "temporl" else q

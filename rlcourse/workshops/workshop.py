@@ -3,9 +3,9 @@
 import inspect
 import random
 import traceback
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,12 +18,12 @@ import torch
 import rlcourse
 from rlcourse.classroom.probing import ProbeReport
 from rlcourse.classroom.source import Listing
+from rlcourse.classroom.verdicts import Mistake
 from rlcourse.errors import UsageError, nearest
 from rlcourse.training.devices import pick_device, torch_settings
 from rlcourse.training.stopping import stopping_at_once
 from rlcourse.workshops import probes
 from rlcourse.workshops.checks import WORKSHOPS
-from rlcourse.workshops.checks.verdicts import Mistake
 from rlcourse.workshops.live import Watched, shipped_runs
 
 STOPPED = "Stopped. Run the cell again to start afresh."
@@ -32,7 +32,7 @@ ON_THE_NETWORKS_DEVICE = (
     "A part must put the tensors that it gives a network on next(network.parameters()).device, "
     "and call .cpu() before .numpy(). The checks run on the CPU, whatever device trains."
 )
-ADVICE = {  # by words of an error's message
+ADVICE = {  # by the words in an error's message that call for it
     "same device": ON_THE_NETWORKS_DEVICE,
     "state_dict": "The network may be any module, so make its target network with copy.deepcopy.",
     "has no attribute": "Use only what the specifications promise. A check brings its own "
@@ -42,7 +42,7 @@ ADVICE = {  # by words of an error's message
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """On one thread, with every generator seeded that a learner might draw from."""
+    """Use one thread, and seed every generator that a learner might draw from."""
     with stopping_at_once(STOPPED), torch_settings(threads=1):
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
@@ -63,15 +63,11 @@ class Workshop:
         self.checks, self.agents = WORKSHOPS[name], name.split("-")
         # Private copies of the files, so that a solution can call the learner's other parts.
         self.pages = [_fresh_copy(agent) for agent in self.agents]
-        self.solutions = {part: self._find(self.pages, part) for part in self.checks}
-        self.parts, self.passed = dict(self.solutions), set[str]()
-
-    @staticmethod
-    def _find(pages: list[dict[str, Any]], part: str) -> Any:
-        return next(page[part] for page in pages if part in page)
+        self.parts = {part: ChainMap(*self.pages)[part] for part in self.checks}
+        self.solutions, self.passed = dict(self.parts), set[str]()
 
     def check(self, part: Any) -> Any:
-        """Say whether a function or class is right. Returns it if so, and else the solution."""
+        """Say whether a function or class is right. Return it if so, and else the solution."""
         name = self._known(getattr(part, "__name__", repr(part)))
         if part is self.solutions[name]:
             print(f"{name} is the solution now. Run the cell that defines yours to check that.")
@@ -89,7 +85,7 @@ class Workshop:
         return part
 
     def diagnose(self, part: Any, name: str) -> str | None:
-        """What is wrong with `part`, or None if the check finds nothing."""
+        """Return what is wrong with `part`, or None if the check finds nothing."""
         try:
             with seeded(0):
                 self.checks[name](part)
@@ -103,9 +99,8 @@ class Workshop:
         return None
 
     def solution(self, name: str) -> Listing:
-        """The one-page agent's source for a part, folded."""
-        pages = [vars(import_module(f"rlcourse.minimal.{agent}")) for agent in self.agents]
-        return Listing(inspect.getsource(self._find(pages, self._known(name))), "Show a solution")
+        """Show the one-page agent's source for a part, folded."""
+        return Listing(inspect.getsource(self.solutions[self._known(name)]), "Show a solution")
 
     def probe(self, agent: str, seed: int = 0) -> ProbeReport:
         """Train `agent`, made of the present parts, on the probe environments."""
@@ -116,7 +111,7 @@ class Workshop:
 
     @contextmanager
     def live(self, agent: str, env: gym.Env, seed: int = 0) -> Iterator[Watched]:
-        """Seed everything, and give `env` a live curve over the shipped runs of `agent`."""
+        """Seed everything, and give `env` a live curve over the reference runs of `agent`."""
         runs = shipped_runs(agent)
         with self._training(agent, seed):
             env.reset(seed=seed)
@@ -146,7 +141,7 @@ class Workshop:
             raise
 
     def _say_whose(self, agent: str) -> None:
-        """Of the parts in the agent's file, up to its loop if the workshop goes on after that."""
+        """Say which of the parts that `agent` uses are still the solutions."""
         names = list(self.checks)
         if agent in self.agents:
             page = self.pages[self.agents.index(agent)]
@@ -167,7 +162,7 @@ def _fresh_copy(agent: str) -> dict[str, Any]:
 
 
 def _learners_line(error: Exception) -> str:
-    """The deepest line that lies neither in the course nor in a library."""
+    """Quote the traceback's deepest line that is in neither the course nor a library."""
     libraries = tuple(
         str(Path(m.__file__ or "").parent) for m in (rlcourse, random, torch, np, gym)
     )

@@ -6,9 +6,10 @@ from scipy.stats import mannwhitneyu, trim_mean
 import rlcourse as rl
 from rlcourse import rules
 from rlcourse.agents import DQN
-from rlcourse.classroom import check, probe, show_source
+from rlcourse.classroom import check, probe, probing, show_source
 from rlcourse.classroom.checks import diagnose
 from rlcourse.classroom.exercises import EXERCISES
+from rlcourse.envs.probes import PROBES
 
 
 def unfinished(*arguments):
@@ -96,7 +97,7 @@ def test_each_classic_mistake_gets_its_own_message(name):
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_no_two_axes_of_a_case_have_the_same_size(name):
-    for case in EXERCISES[name].cases():
+    for case in EXERCISES[name].cases:
         arrays = [each for each in case if isinstance(each, np.ndarray | torch.Tensor)]
         assert all(len(set(each.shape)) == each.ndim for each in arrays)
         if name == "probability_of_improvement":  # whose two lengths are separate axes
@@ -122,7 +123,9 @@ class TimeLimitIsTerminal(DQN):
         ({"agent": TimeLimitIsTerminal}, "ProbeTimeLimit"),
     ],
 )
-def test_the_first_probe_to_fail_points_at_the_bug(bug, first_to_fail):
+def test_the_first_probe_to_fail_points_at_the_bug(bug, first_to_fail, monkeypatch):
+    needed = list(PROBES)[: list(PROBES).index(first_to_fail) + 1]
+    monkeypatch.setattr(probing, "PROBES", {name: PROBES[name] for name in needed})
     report = probe(**bug, device="cpu")
     assert report.failed[0] == first_to_fail
     assert f"In {first_to_fail}," in repr(report)

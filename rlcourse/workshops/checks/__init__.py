@@ -4,6 +4,7 @@ A check looks only at what a part does, and raises `Mistake` with the first thin
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rlcourse.workshops.checks import acting, buffers, learning, loops, memories, networks
@@ -13,10 +14,10 @@ WORKSHOPS: dict[str, dict[str, Callable[[Any], None]]] = {
         "QNetwork": networks.q_network,
         "ReplayBuffer": buffers.replay_buffer,
         "choose_action": acting.epsilon_greedy,
-        "dqn_target": learning.dqn_target,
+        "dqn_target": learning.q_target,
         "update": learning.dqn_update,
         "train_dqn": loops.dqn,
-        "double_target": learning.double_target,
+        "double_target": partial(learning.q_target, double=True),
         "DuelingNetwork": networks.dueling_network,
     },
     "drqn": {

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlcourse.classroom.verdicts import array, expect, kind_of, require, same, several, tensor
 from rlcourse.minimal.drqn import RecurrentQNetwork
-from rlcourse.workshops.checks.verdicts import expect, kind_of, require, same, several, tensor
 
 OBSERVATION = np.array([0.5, -1.0, 2.0], np.float32)
 Q = 0.5, -3.0, 7.5, 1.5, 0.25
@@ -17,7 +18,7 @@ DRAWS = 1_000
 
 
 class CheckNetwork(nn.Module):
-    """A network with one known row of outputs, which insists on a batch of one."""
+    """A network with one known row of outputs, which accepts only a batch of one."""
 
     def __init__(self, outputs: tuple[float, ...], *shapes: tuple[int, ...]) -> None:
         super().__init__()
@@ -47,7 +48,7 @@ class _Counting(CheckNetwork):
 
 
 def _epsilon_greedy(choose: Callable[[float], Any], first: int = 0) -> None:
-    """`choose` maps ε to a choice among Q's five, which are numbered from `first`."""
+    """Check `choose`, which maps ε to one of the five values in Q, numbered from `first`."""
 
     def shares(epsilon: float) -> dict[int, float]:
         choices = [choose(epsilon) for _ in range(DRAWS)]
@@ -95,7 +96,7 @@ def recurrent(part: Any) -> None:
     require(greedy[0] == 6, "it should return the new state that the network gave it.")
     require(
         exploring[0] == 6,
-        "on a random action the state stands still, so that observation is never remembered. "
+        "on a random action the state is not updated, so that observation is never remembered. "
         "Run the network first, and then decide whether to explore.",
     )
     real = RecurrentQNetwork(3, 4)
@@ -126,41 +127,29 @@ def noisy(part: Any) -> None:
     def draws(noise: float) -> np.ndarray:
         return np.array([part(actor, OBSERVATION, noise) for _ in range(DRAWS)])
 
-    action = part(actor, OBSERVATION, 0.0)
-    require(
-        isinstance(action, np.ndarray), f"it should return a NumPy array, not {kind_of(action)}."
-    )
-    require(action.shape == (2,), f"one action of 2 numbers has shape (2,), not {action.shape}.")
+    action = array(part(actor, OBSERVATION, 0.0), (2,), "one action of 2 numbers")
     shape = np.shape(part(CheckNetwork((0.2,), (1, 3)), OBSERVATION, 0.0))
     require(shape == (1,), f"an action of 1 number has shape (1,), not {shape}. Avoid squeeze().")
     expect(action, np.array([0.2, -0.1]), {}, "with no noise")
     errors = draws(0.1) - action
     require(errors.dtype == np.float32, "the action should be float32. Use .astype(np.float32).")
     require(errors.std() > 0, "it never explores. Add noise to the actor's action.")
-    require(
-        abs(errors.mean()) < 0.02,
-        "its noise leans one way. Draw from a normal distribution: randn, not rand.",
-    )
+    require(abs(errors.mean()) < 0.02, "the mean of its noise is not 0. Use randn, not rand.")
     require(0.085 < errors.std() < 0.115, "the noise's standard deviation should be `noise`.")
     require(not same(*errors.T), "each number of the action needs noise of its own.")
-    require(
-        abs(draws(2.0)).max() <= 1, "noise takes the action out of range. Clip after adding it."
-    )
+    require(abs(draws(2.0)).max() <= 1, "noise takes it out of range. Clip after adding the noise.")
 
 
 def look_up(part: Any) -> None:
-    def memory_of(scale: float) -> Callable[[Any], Tensor]:
-        return lambda keys: (
-            scale * tensor(keys, (1, 2), "a memory takes a batch, so its input").sum(1)
-        )
+    def memory(scale: float, keys: Any) -> Tensor:
+        return scale * tensor(keys, (1, 2), "a memory takes a batch, so its input").sum(1)
 
-    memories = [memory_of(scale) for scale in (1.0, -1.0, 2.0)]
+    memories = [partial(memory, scale) for scale in (1.0, -1.0, 2.0)]
     key, q = several(part(CheckNetwork((1.0, 2.0), (1, 3)), memories, OBSERVATION), "key, q")
     require(
         not tensor(key, (2,), "one key, without a batch axis,").requires_grad,
         "the key carries a gradient graph, which would be kept all episode. Use torch.no_grad().",
     )
-    require(isinstance(q, np.ndarray), f"q should be a NumPy array, not {kind_of(q)}.")
-    require(q.shape == (3,), f"q has a value for each memory, so shape (3,), not {q.shape}.")
+    array(q, (3,), "q, with a value for each memory,")
     expect(key, np.array([1.0, 2.0]), {}, "for the key")
     expect(q, np.array([3.0, -3.0, 6.0]), {}, "for q")

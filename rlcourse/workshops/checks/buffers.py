@@ -6,11 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlcourse.classroom.verdicts import Mistake, kind_of, require, same, several, tensor
 from rlcourse.minimal import temporl
-from rlcourse.workshops.checks.verdicts import Mistake, kind_of, require, same, several, tensor
 
-FORGETS_NOTHING = "it keeps more than its capacity. When it is full, drop the oldest."
-FORGETS_THE_WRONG_ONES = "when it is full, it loses newer items. Drop the oldest."
 DRAWS = 400
 
 
@@ -43,7 +41,7 @@ def _floats(column: Any, shape: tuple[int, ...], what: str, whole: bool = False)
 
 
 def _drawn(buffer: Any, make: Any) -> list[int]:
-    """The numbers of a large sample's transitions."""
+    """Check a large sample, and return the numbers of its transitions."""
     batch, example = _sample(buffer, DRAWS), make(1)
     require(
         isinstance(batch, tuple | list) and len(batch) == len(example),
@@ -61,9 +59,9 @@ def _drawn(buffer: Any, make: Any) -> list[int]:
 
 
 def _keeps_the_newest(drawn: set[int], newest: range) -> None:
-    require(len(drawn) <= len(newest), FORGETS_NOTHING)
+    require(len(drawn) <= len(newest), "it keeps more than its capacity. Drop the oldest.")
     require(not drawn < set(newest), "it holds fewer items than its capacity. Check for > and >=.")
-    require(drawn == set(newest), FORGETS_THE_WRONG_ONES)
+    require(drawn == set(newest), "when it is full, it loses newer items. Drop the oldest.")
 
 
 def replay_buffer(build: Any) -> None:
@@ -80,14 +78,14 @@ def replay_buffer(build: Any) -> None:
 
 
 def _add_episode(buffer: Any, number: int, length: int) -> None:
-    """An observation is the episode's number and the time. Odd episodes terminate."""
+    """Add an episode, which observes its number and the time. One with an odd number terminates."""
     observations = [np.array([number, t], np.float32) for t in range(length + 1)]
     ends = [number % 2 == 1 and t == length - 1 for t in range(length)]
     buffer.add(observations, [t % 2 for t in range(length)], [t + 0.5 for t in range(length)], ends)
 
 
 def _windows(buffer: Any, lengths: dict[int, int], window: int) -> set[tuple[int, int]]:
-    """The episode and the start of each window in a large sample."""
+    """Check a large sample, and return the episode and the start of each of its windows."""
     names = "observations, actions, rewards, terminated, mask"
     observations, *columns = several(_sample(buffer, DRAWS, window), names)
     require(
@@ -98,10 +96,9 @@ def _windows(buffer: Any, lengths: dict[int, int], window: int) -> set[tuple[int
     for name, column in zip(names.split(", ")[1:], columns, strict=True):
         _floats(column, (DRAWS, window), name, whole=name in ("actions", "mask"))
     require(columns[0].min() >= 0, "pad actions with 0, so that gather can read them.")
-    found = {}
-    for row in zip(observations, *columns, strict=True):
-        found[int(row[0][0, 0]), int(row[0][0, 1])] = row
-    for (number, start), (seen, actions, rewards, terminated, mask) in found.items():
+    starts = [(number, start) for number, start in observations[:, 0].long().tolist()]
+    found = dict(zip(starts, zip(observations, *columns, strict=True), strict=True))
+    for (number, start), (seen, *steps, mask) in found.items():
         require(number in lengths, "a window starts with padding. Put the padding at its end.")
         t = np.arange(start, min(start + window, lengths[number]))
         require(
@@ -114,9 +111,7 @@ def _windows(buffer: Any, lengths: dict[int, int], window: int) -> set[tuple[int
         )
         ends = (number % 2 == 1) & (t == lengths[number] - 1)
         require(
-            same(
-                [each[: len(t)] for each in (actions, rewards, terminated)], (t % 2, t + 0.5, ends)
-            ),
+            same([column[: len(t)] for column in steps], (t % 2, t + 0.5, ends)),
             "actions, rewards and terminated are out of line with the observations. Step t is "
             "what followed observation t.",
         )
@@ -180,6 +175,4 @@ def skip_transitions(part: Any) -> None:
                 f"with rewards {[step[2] for step in steps]} and γ = 0.5, the skip from step "
                 f"{place[0]} pays {skip[2]}, not {got[place][2]}. Discount from its own start.",
             )
-            require(
-                same(got[place], skip), "a skip ends where the newest step ends, and as it does."
-            )
+            require(same(got[place], skip), "a skip's next state and ending are its last step's.")

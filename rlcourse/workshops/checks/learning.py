@@ -1,19 +1,23 @@
 """Checks of targets and gradient steps. A step is judged by its direction, so any scale passes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import vector_to_parameters
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from rlcourse.classroom.exercises import TARGET_MISTAKES, bootstrap
+from rlcourse.classroom.verdicts import expect, judge, require, same, tensor
 from rlcourse.minimal import ddpg, drqn, nec
-from rlcourse.workshops.checks.verdicts import Mistake, expect, require, same, tensor, weights
+from rlcourse.workshops.checks.spying import weights
 
-# By name: some modules, the loss that they should go down, and classic wrong losses by message.
-Moved = Mapping[str, tuple[Sequence[nn.Module], Tensor, Mapping[str, Tensor]]]
+# For each network's name: the network, its right loss, and classic wrong losses by their message.
+Losses = Mapping[str, tuple[nn.Module, Tensor, Mapping[str, Tensor]]]
+Outcome = tuple[Tensor, Tensor, Any]  # the rewards, terminated and γ
 
-ROWS, GAMMA, RATE = 6, 0.9, 0.01
+ROWS, GAMMA = 6, 0.9
 ACTIONS = torch.tensor([0.0, 2, 1, 1, 0, 2])
 TERMINATED = torch.tensor([0.0, 1, 0, 0, 1, 0])
 BROADCAST = (
@@ -29,28 +33,17 @@ def _batch(actions: Tensor = ACTIONS) -> tuple[Tensor, ...]:
 
 
 def _target(
-    answer: Any,
-    rewards: Tensor,
-    terminated: Tensor,
-    gamma: Any,
-    next_values: Tensor,
-    wrong_values: Mapping[str, Tensor],
+    answer: Any, outcome: Outcome, next_values: Tensor, wrong: Mapping[str, Tensor]
 ) -> None:
-    """`answer` should be r + γ (1 − d) next_values. `wrong_values` are classic stand-ins."""
-    tensor(answer, tuple(rewards.shape))
-    alive, future = 1 - terminated, gamma * next_values
-    futures = {say: gamma * alive * values for say, values in wrong_values.items()} | {
-        "it bootstraps past the end. After termination, the future is worth 0.": future,
-        "it bootstraps only after termination. Multiply by 1 − terminated.": terminated * future,
-        "the discount is missing.": alive * next_values,
-        "termination removes the reward too.": alive * future - terminated * rewards,
-    }
-    mistakes = {say: rewards + each for say, each in futures.items()}
-    expect(answer, rewards + alive * future, mistakes, "on a random batch")
+    """Check a target, r + γ (1 − d) next_values. `wrong` has the classic wrong next values."""
+    tensor(answer, tuple(next_values.shape))
+    mistakes = {say: bootstrap(*outcome, values) for say, values in wrong.items()}
+    mistakes |= {say: rule(*outcome, next_values) for say, rule in TARGET_MISTAKES.items()}
+    expect(answer, bootstrap(*outcome, next_values), mistakes, "on a random batch")
     require(not answer.requires_grad, "gradients could flow into the target. Use torch.no_grad().")
 
 
-def _q_target(part: Any, double: bool) -> None:
+def q_target(part: Any, double: bool = False) -> None:
     network, target_network, batch = nn.Linear(4, 3), nn.Linear(4, 3), _batch()
     observations, actions, rewards, following, terminated = batch
     online, frozen = network(following), target_network(following)
@@ -67,30 +60,17 @@ def _q_target(part: Any, double: bool) -> None:
         "it values the action just taken, not the best next action.": value(frozen, actions),
         "this is DQN's target. Let the online network choose the next action.": plain,
         "this is Double DQN's target, which comes later.": doubled,
-        "the networks have swapped jobs. The online one chooses, and the other values.": swapped,
+        "the networks are swapped. The online one chooses, and the other values.": swapped,
     }
     answer = part(network, target_network, batch, GAMMA)
-    _target(answer, rewards, terminated, GAMMA, doubled if double else plain, wrong)
-
-
-def dqn_target(part: Any) -> None:
-    _q_target(part, double=False)
-
-
-def double_target(part: Any) -> None:
-    _q_target(part, double=True)
+    _target(answer, (rewards, terminated, GAMMA), doubled if double else plain, wrong)
 
 
 def _windows() -> tuple[Tensor, ...]:
     mask = (torch.arange(4) < torch.tensor([[4], [1], [2]])).float()
     terminated = torch.tensor([[0.0, 0, 0, 1], [1, 0, 0, 0], [0, 0, 0, 0]])
-    return (
-        torch.randn(3, 5, 2),
-        torch.randint(3, (3, 4)).float(),
-        torch.randn(3, 4),
-        terminated,
-        mask,
-    )
+    observations, actions = torch.randn(3, 5, 2), torch.randint(3, (3, 4)).float()
+    return observations, actions, torch.randn(3, 4), terminated, mask
 
 
 def window_target(part: Any) -> None:
@@ -105,7 +85,7 @@ def window_target(part: Any) -> None:
     }
     answer = tensor(part(network, batch, GAMMA), (3, 4))
     wrong = {say: values * mask for say, values in wrong.items()}  # padding may hold anything
-    _target(answer * mask, rewards * mask, terminated, GAMMA, best[:, 1:] * mask, wrong)
+    _target(answer * mask, (rewards * mask, terminated, GAMMA), best[:, 1:] * mask, wrong)
 
 
 def ddpg_target(part: Any) -> None:
@@ -119,59 +99,62 @@ def ddpg_target(part: Any) -> None:
     right = critic(following, actor(following))[:, 0]
     wrong = {say: critic(*pair)[:, 0] for say, pair in inputs.items()}
     for gamma in GAMMA, torch.rand(ROWS):
-        _target(part(actor, critic, batch, gamma), rewards, terminated, gamma, right, wrong)
+        _target(part(actor, critic, batch, gamma), (rewards, terminated, gamma), right, wrong)
 
 
-def _sgd(*modules: nn.Module) -> torch.optim.Optimizer:
-    return torch.optim.SGD(nn.ModuleList(modules).parameters(), RATE)
+def _sgd(network: nn.Module, rate: float = 0.01) -> torch.optim.Optimizer:
+    return torch.optim.SGD(network.parameters(), rate)
 
 
-def _descends(
-    step: Callable[[], Any],
-    moved: Moved,
-) -> None:
-    """`step` should move each named group of modules down its right loss, and no wrong one."""
+def _along(change: Tensor, direction: Tensor) -> bool:
+    return bool(torch.cosine_similarity(change, direction, dim=0, eps=1e-20) > 0.999)
 
-    def downhill(modules: Sequence[nn.Module], loss: Tensor) -> Tensor:
-        parameters = list(nn.ModuleList(modules).parameters())
-        slopes = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
-        return -torch.cat([slope.flatten() for slope in slopes])
 
-    def along(change: Tensor, direction: Tensor) -> bool:
-        return bool(torch.cosine_similarity(change, direction, dim=0, eps=1e-20) > 0.999)
+def _downhill(network: nn.Module, loss: Tensor) -> Tensor:
+    parameters = list(network.parameters())
+    slopes = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
+    return -parameters_to_vector(slopes)
 
-    def changes() -> list[Tensor]:
-        """Of one step, which is then undone."""
-        before = [weights(*modules) for modules, *_ in moved.values()]
+
+def _descends(step: Callable[[], Any], losses: Losses) -> None:
+    """Check that `step` moves each network down its right loss, and does the same a second time."""
+
+    def changes() -> dict[str, Tensor]:
+        """Take the step, undo it, and return what it changed."""
+        before = {name: weights(network) for name, (network, *_) in losses.items()}
         step()
-        found = []
-        for (modules, *_), start in zip(moved.values(), before, strict=True):
-            found.append(weights(*modules) - start)
-            vector_to_parameters(start, nn.ModuleList(modules).parameters())
+        found = {name: weights(network) - before[name] for name, (network, *_) in losses.items()}
+        for name, (network, *_) in losses.items():
+            vector_to_parameters(before[name], network.parameters())
         return found
 
-    directions = [
-        (downhill(modules, right), {say: downhill(modules, loss) for say, loss in wrong.items()})
-        for modules, right, wrong in moved.values()
-    ]
+    directions = {
+        name: (_downhill(network, right), {say: _downhill(network, x) for say, x in wrong.items()})
+        for name, (network, right, wrong) in losses.items()
+    }
     first = changes()
-    for name, change, (right, wrong) in zip(moved, first, directions, strict=True):
+    for name, (right, wrong) in directions.items():
         require(
-            change.any(),
+            first[name].any(),
             f"{name} did not change. That needs backward() and step(), and a loss that depends on "
             "it, with no detach() in between.",
         )
-        if not along(change, right):
-            wrong[f"{name} moves the opposite way. An optimiser goes down its loss."] = -right
-            named = (say for say, direction in wrong.items() if along(change, direction))
-            raise Mistake(next(named, f"{name} moves in another direction than specified."))
-    for change, again in zip(first, changes(), strict=True):
-        require((again - change).norm() < 0.01 * change.norm(), OLD_GRADIENTS)
+        wrong[f"{name} moves the opposite way. An optimiser goes down its loss."] = -right
+        otherwise = f"{name} moves in another direction than specified."
+        judge(partial(_along, first[name]), right, wrong, otherwise)
+    for name, again in changes().items():
+        require((again - first[name]).norm() < 0.01 * first[name].norm(), OLD_GRADIENTS)
 
 
 def _near(values: Tensor) -> Tensor:
-    """Targets within 1, where Huber's loss and the squared error agree."""
+    """Return targets within 1 of `values`, where Huber's loss and the squared error agree."""
     return values.detach() + 1.8 * (torch.rand_like(values) - 0.5)
+
+
+def _squared_errors(y: Tensor, values: Tensor, wrong: Mapping[str, Tensor]) -> tuple[Tensor, dict]:
+    """Return the loss that trains `values` towards `y`, and those that train the `wrong` values."""
+    wrong = {BROADCAST: values[:, None], **wrong}
+    return (values - y).square().mean(), {say: (q - y).square().mean() for say, q in wrong.items()}
 
 
 def dqn_update(part: Any) -> None:
@@ -179,14 +162,12 @@ def dqn_update(part: Any) -> None:
     every_q = network(batch[0])
     q = every_q[range(ROWS), ACTIONS.long()]
     y, optimizer = _near(q), _sgd(network)
-    errors = {
-        BROADCAST: q[:, None] - y,
-        "it trains the best action's value. Train the taken action's.": every_q.amax(dim=1) - y,
-        "it trains every action's value. Pick one out, with gather.": every_q - y[:, None],
+    wrong = {
+        "it trains the best action's value. Train the taken action's.": every_q.amax(dim=1),
+        "it trains every action's value. Pick one out, with gather.": every_q.T,
     }
-    wrong = {say: error.square().mean() for say, error in errors.items()}
-    moved: Moved = {"the network": ([network], (q - y).square().mean(), wrong)}
-    _descends(lambda: part(network, optimizer, batch, y), moved)
+    losses = {"the network": (network, *_squared_errors(y, q, wrong))}
+    _descends(lambda: part(network, optimizer, batch, y), losses)
 
 
 def drqn_update(part: Any) -> None:
@@ -194,17 +175,15 @@ def drqn_update(part: Any) -> None:
     every_q, choices, mask = network(batch[0])[0], batch[1].long()[:, :, None], batch[4]
     q, late = (each.gather(2, choices)[:, :, 0] for each in (every_q[:, :-1], every_q[:, 1:]))
     y, optimizer = _near(q), _sgd(network)
-    losses = (q - y).square()
+    errors, late_errors = (q - y).square(), mask * (late - y).square()
     wrong = {
-        "it learns from the padding too. Multiply the losses by the mask.": losses.mean(),
-        "its values are one step late. Step t acts on observation t.": (
-            mask * (late - y) ** 2
-        ).sum(),
+        "it learns from the padding too. Multiply the losses by the mask.": errors.mean(),
+        "its values are one step late. Step t acts on observation t.": late_errors.sum(),
         "it weighs each window alike, so a short one's steps count for more. Divide the whole sum "
-        "by the number of real steps.": ((mask * losses).sum(dim=1) / mask.sum(dim=1)).mean(),
+        "by the number of real steps.": ((mask * errors).sum(dim=1) / mask.sum(dim=1)).mean(),
     }
-    moved: Moved = {"the network": ([network], (mask * losses).sum(), wrong)}
-    _descends(lambda: part(network, optimizer, batch, y), moved)
+    losses = {"the network": (network, (mask * errors).sum(), wrong)}
+    _descends(lambda: part(network, optimizer, batch, y), losses)
 
 
 def nec_update(part: Any) -> None:
@@ -214,49 +193,36 @@ def nec_update(part: Any) -> None:
     for memory in memories:
         for slot in range(5):
             memory.write(bytes([slot]), torch.randn(2), torch.randn(1).item())
-
-    def every_q(keys: Tensor) -> Tensor:
-        return torch.stack([memory(keys) for memory in memories], dim=1)
-
-    values = every_q(network(observations))
-    q = values[range(ROWS), ACTIONS.long()]
-    returns, optimizers = _near(q), [_sgd(network), _sgd(*memories)]
+    keys, together = network(observations), nn.ModuleList(memories)
+    every_q = torch.stack([memory(keys) for memory in memories], dim=1)
+    q = every_q[range(ROWS), ACTIONS.long()]
+    returns, optimizers = _near(q), [_sgd(network), _sgd(together)]
     best = "it trains the best action's value. Ask the memory of the action that was taken."
-    wrong = {best: (values.amax(dim=1) - returns).square().mean()}
-    right = (q - returns).square().mean()
-    moved: Moved = {
-        "the network": ([network], right, wrong),
-        "the memories": (memories, right, wrong),
-    }
-    _descends(lambda: part(network, memories, optimizers, (observations, ACTIONS, returns)), moved)
+    errors = _squared_errors(returns, q, {best: every_q.amax(dim=1)})
+    losses = {"the network": (network, *errors), "the memories": (together, *errors)}
+    _descends(lambda: part(network, memories, optimizers, (observations, ACTIONS, returns)), losses)
 
 
 def descend(part: Any) -> None:
     network, batch = nn.Linear(4, 1), torch.randn(ROWS, 4)
-    optimizer = _sgd(network)
-    right, earlier = network(batch).sum(), network(batch).square().sum()
+    optimizer, right, earlier = _sgd(network), network(batch).sum(), network(batch).square().sum()
     earlier.backward(retain_graph=True)  # as the actor's loss does to the critic
-    moved: Moved = {"the network": ([network], right, {OLD_GRADIENTS: right + earlier})}
-    _descends(lambda: part(optimizer, network(batch).sum()), moved)
+    losses = {"the network": (network, right, {OLD_GRADIENTS: right + earlier})}
+    _descends(lambda: part(optimizer, network(batch).sum()), losses)
 
 
 def ddpg_update(part: Any) -> None:
     actor, critic = nn.Linear(4, 2), ddpg.Critic(4, 2)
     observations, actions, *_ = batch = _batch(torch.randn(ROWS, 2))
-    q, chosen = critic(observations, actions), critic(observations, actor(observations))
-    y = _near(q[:, 0])
-    # So slow a critic is the same one to climb, whether its own step comes first or last.
-    optimizers = [_sgd(actor), torch.optim.SGD(critic.parameters(), RATE / 10)]
-    wrong = {
-        BROADCAST: (q - y).square().mean(),
-        "the critic learns about the actor's present actions. It needs the stored ones, which "
-        "earned the rewards.": (chosen[:, 0] - y).square().mean(),
+    q, chosen = critic(observations, actions)[:, 0], critic(observations, actor(observations))[:, 0]
+    # The critic learns so slowly that it does not matter whether its step comes first or last.
+    y, optimizers = _near(q), [_sgd(actor), _sgd(critic, 0.001)]
+    present = "the critic learns about the actor's present actions. It needs the stored ones."
+    losses: Losses = {
+        "the critic": (critic, *_squared_errors(y, q, {present: chosen})),
+        "the actor": (actor, -chosen.mean(), {}),
     }
-    moved: Moved = {
-        "the critic": ([critic], (q[:, 0] - y).square().mean(), wrong),
-        "the actor": ([actor], -chosen.mean(), {}),
-    }
-    _descends(lambda: part(actor, critic, optimizers, batch, y), moved)
+    _descends(lambda: part(actor, critic, optimizers, batch, y), losses)
 
 
 def soft_update(part: Any) -> None:
@@ -269,9 +235,8 @@ def soft_update(part: Any) -> None:
         "τ and 1 − τ have swapped. The target takes only the small share τ.": new.lerp(old, 0.1),
         "it copies the whole network. Move only the fraction τ of the way.": new,
     }
-    for say, wrong in mistakes.items():
-        require(not same(weights(target), wrong), say)
-    require(same(weights(target), old.lerp(new, 0.1)), "each weight should be τ new + (1 − τ) old.")
+    otherwise = "each weight should be τ new + (1 − τ) old."
+    judge(partial(same, weights(target)), old.lerp(new, 0.1), mistakes, otherwise)
 
 
 def skips_update(part: Any) -> None:
@@ -281,9 +246,6 @@ def skips_update(part: Any) -> None:
     values = every[range(ROWS), lengths - 1]
     y, optimizer = _near(values), _sgd(skip_network)
     late = "it trains the wrong output. A skip of j steps has output j − 1."
-    wrong = {
-        BROADCAST: (values[:, None] - y).square().mean(),
-        late: (every[range(ROWS), lengths] - y).square().mean(),
-    }
-    moved: Moved = {"the skip network": ([skip_network], (values - y).square().mean(), wrong)}
-    _descends(lambda: part(skip_network, optimizer, batch, y), moved)
+    errors = _squared_errors(y, values, {late: every[range(ROWS), lengths]})
+    losses = {"the skip network": (skip_network, *errors)}
+    _descends(lambda: part(skip_network, optimizer, batch, y), losses)

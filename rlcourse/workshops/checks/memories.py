@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlcourse.classroom.verdicts import array, expect, require, same, tensor
 from rlcourse.minimal import nec
 from rlcourse.minimal.mfec import Memory, MFECSettings
-from rlcourse.workshops.checks.verdicts import expect, kind_of, require, same, tensor
 
 EMPTY_SLOTS = "it counts empty slots as neighbours. Search only those that have been written."
 TOO_MANY = "it averages over every entry. Use only the k nearest."
@@ -21,9 +21,7 @@ LINE = "with values of 10, 20, 60 and 5 at 1, 2, 4 and 8 on a line, k = 2 and a 
 
 def random_projection(build: Any) -> None:
     project, level = build(30, 400, 0), np.ones(30, np.float32)
-    key = project(level)
-    require(isinstance(key, np.ndarray), f"a key should be a NumPy array, not {kind_of(key)}.")
-    require(key.shape == (400,), f"with key_size 400, a key has shape (400,), not {key.shape}.")
+    key = array(project(level), (400,), "with key_size 400, a key")
     require(
         same(project(level), key),
         "one observation gets two keys, so no state could be found again. Draw the matrix once, "
@@ -43,7 +41,7 @@ def random_projection(build: Any) -> None:
 def _evicts_the_least_recently_used(
     write: Callable[[float, float], Any], read: Callable[[float], Any]
 ) -> None:
-    """In a memory with room for three entries, and k = 1."""
+    """Check which entry is dropped from a memory with a capacity of 3 and k = 1."""
     for place in 1.0, 2.0, 4.0:
         write(place, place)
     read(1.1)
@@ -61,7 +59,7 @@ def _evicts_the_least_recently_used(
 
 
 def _keeps_what_the_solution_keeps(own: Sequence[Callable], solution: Sequence[Callable]) -> None:
-    """Each is a write and a read. Dropped places come back, and some are read exactly."""
+    """Compare two memories, each given as (write, read), over many random writes and reads."""
     for _ in range(200):
         place, value = float(random.choice([1, 2, 4, 8, 16])), random.random()
         if random.random() < 0.6:
@@ -91,9 +89,8 @@ def mfec_memory(build: Any) -> None:
     expect(read(0.1), 10.0, halved, "with one entry, of value 10")
     for place, value in list(ENTRIES.items())[1:]:
         write(place, value)
-    expect(
-        read(2.6), 40.0, {TOO_MANY: 23.75, FARTHEST: 7.5, "add up, then divide by k.": 80.0}, LINE
-    )
+    averages = {TOO_MANY: 23.75, FARTHEST: 7.5, "it gives the sum. Divide that by k.": 80.0}
+    expect(read(2.6), 40.0, averages, LINE)
     unmatched = {"a stored key should give its own value, without its neighbours'.": 40.0}
     expect(read(4.0), 60.0, unmatched, "for a stored key of value 60")
     write(4.0, 60.0)
@@ -129,7 +126,7 @@ def nec_memory(build: Any) -> None:
         return memory, write, read
 
     def after_a_step(kind: Any) -> tuple[Tensor, Tensor | None]:
-        """Q after one step of SGD on what is stored, and the gradient that reached the queries."""
+        """Return Q after one step of SGD on the memory, and the gradient at the queries."""
         memory, write, _ = on_a_line(kind, 10, 2)
         require([*memory.parameters()], "it has no parameters. Make keys and values nn.Parameter.")
         optimizer = torch.optim.SGD(memory.parameters(), 0.02)
@@ -187,7 +184,7 @@ def nec_memory(build: Any) -> None:
         "a known state's value is replaced, or it gets a second entry. Move it by write_rate.": 4.0,
         "a known state should move towards its new return, even a lower one.": 8.0,
         "a known state should move only the fraction write_rate of the way.": 5.0,
-        "a known state should take its new key, since the network has moved on.": 99.0,
+        "a known state should take its new key, since the network has changed.": 99.0,
     }
     expect(read(5.0), 7.0, merges, "after a state is written with 8 and then 4, at a rate of 0.25")
     _evicts_the_least_recently_used(*on_a_line(build, 3, 1)[1:])
@@ -210,11 +207,7 @@ def n_step_returns(part: Any) -> None:
     rewards, values = [1.0, 2.0, 4.0], [8.0, 16.0, 32.0, 64.0]
     mistakes = {
         "it never bootstraps. After n rewards, add the discounted value.": [2, 4, 4],
-        "it takes the value one step early. After m rewards from t comes values[t + m].": [
-            6,
-            12,
-            20,
-        ],
+        "its value is one step early. After m rewards from t comes values[t + m].": [6, 12, 20],
         "near the end, the value is discounted by γ^n. With m < n rewards, use γ^m.": [10, 20, 20],
         "it adds no value at the episode's end, where a time limit needs the last one.": [10, 4, 4],
         "it adds no value when fewer than n rewards are left. Use the last one.": [10, 20, 4],

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from rlcourse.workshops.checks.verdicts import kind_of, require, same, several, tensor
+from rlcourse.classroom.verdicts import kind_of, require, same, several, tensor
 
 Run = Callable[[Any, Tensor], Any]  # a network and a batch, to the network's output
 ROWS = 7
@@ -20,14 +20,14 @@ def _call(network: Any, batch: Tensor) -> Any:
 
 
 def _leaves(node: Any) -> set[Tensor]:
-    """The tensors that a backward pass from this node would reach."""
+    """Return the tensors that a backward pass from this node would reach."""
     if hasattr(node, "variable"):
         return {node.variable}
     return {leaf for parent, _ in node.next_functions if parent for leaf in _leaves(parent)}
 
 
-def _sound(network: Any, batch: Tensor, outputs: int, run: Run = _call) -> Any:
-    """What every network must do. Returns a copy with livelier weights, for further checks."""
+def _basics(network: Any, batch: Tensor, outputs: int, run: Run = _call) -> Any:
+    """Check what every network must do. Return a copy with noisy weights, for further checks."""
     require(isinstance(network, nn.Module), f"it should be an nn.Module, not {kind_of(network)}.")
     shape = *batch.shape[:-1], outputs
     result = tensor(run(network, batch), shape, f"for inputs {tuple(batch.shape)}, its output")
@@ -43,16 +43,16 @@ def _sound(network: Any, batch: Tensor, outputs: int, run: Run = _call) -> Any:
         "some layers are missing from parameters(), so they would never learn. A plain Python "
         "list hides them: use nn.Sequential or nn.ModuleList.",
     )
-    lively = copy.deepcopy(network)
-    for parameter in lively.parameters():
+    noisy = copy.deepcopy(network)
+    for parameter in noisy.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     suspect = "the dim of any mean" if batch.ndim == 2 else "batch_first"
     require(
-        same(run(lively, batch[2:4]), run(lively, batch)[2:4], 1e-3),
+        same(run(noisy, batch[2:4]), run(noisy, batch)[2:4], 1e-3),
         f"one row's output depends on the batch's other rows. Check {suspect}, and use no batch "
         "normalisation.",
     )
-    return lively
+    return noisy
 
 
 def _nonlinear(network: Any, batch: Tensor, run: Run = _call) -> None:
@@ -64,7 +64,7 @@ def _nonlinear(network: Any, batch: Tensor, run: Run = _call) -> None:
 
 
 def _reach(network: Any, batch: Tensor, run: Run = _call) -> list[float]:
-    """How low and how high a little training can push the mean output."""
+    """Return how low and how high a little training can push the mean output."""
     ends = []
     for sign in (-1, 1):
         pushed = copy.deepcopy(network)
@@ -89,7 +89,7 @@ def _can_be_any_value(network: Any, batch: Tensor, run: Run = _call) -> None:
 def q_network(build: Any) -> None:
     for inputs, actions in SIZES:
         batch = torch.randn(ROWS, inputs)
-        _nonlinear(_sound(network := build(inputs, actions), batch, actions), batch)
+        _nonlinear(_basics(network := build(inputs, actions), batch, actions), batch)
     _can_be_any_value(network, batch)
 
 
@@ -107,7 +107,7 @@ class _Intermediates(TorchFunctionMode):
 
 
 def dueling_network(build: Any) -> None:
-    network = _sound(build(3, 5), batch := torch.randn(ROWS, 3), 5)
+    network = _basics(build(3, 5), batch := torch.randn(ROWS, 3), 5)
     with _Intermediates() as seen:
         q = network(batch)
     values = [each.flatten() for each in seen.tensors if each.numel() == ROWS]
@@ -126,22 +126,20 @@ def recurrent_network(build: Any) -> None:
 
     for inputs, actions in SIZES:
         batch = torch.randn(ROWS, 4, inputs)
-        lively = _sound(network := build(inputs, actions), batch, actions, run)
-    whole = run(lively, batch)
+        noisy = _basics(network := build(inputs, actions), batch, actions, run)
+    whole = run(noisy, batch.requires_grad_())
     require(
-        not same(whole[:, 1], run(lively, batch[:, 1:])[:, 0]),
+        not same(whole[:, 1], run(noisy, batch[:, 1:])[:, 0]),
         "it has no memory: a step's values do not depend on the observation before.",
     )
-    start, state = lively(batch[:, :2], None)
-    require(same(start, whole[:, :2]), "a step's values depend on later steps, which acting lacks.")
+    start, state = noisy(batch[:, :2], None)
+    require(same(start, whole[:, :2]), "a step's values depend on later observations.")
     require(
-        same(lively(batch[:, 2:], state)[0], whole[:, 2:]),
+        same(noisy(batch[:, 2:], state)[0], whole[:, 2:]),
         "a sequence in two pieces gives other values than in one. Hand `state` to the LSTM, and "
         "return the LSTM's new state.",
     )
-    (slope,) = torch.autograd.grad(
-        run(lively, leaf := batch.clone().requires_grad_())[:, -1].sum(), leaf
-    )
+    (slope,) = torch.autograd.grad(whole[:, -1].sum(), batch)
     require(
         slope[:, 0].any(),
         "no gradient goes back through time, so it cannot learn what to remember. Do not detach "
@@ -152,7 +150,7 @@ def recurrent_network(build: Any) -> None:
 
 def key_network(build: Any) -> None:
     for inputs, key_size in SIZES:
-        _sound(network := build(inputs, key_size), batch := torch.randn(ROWS, inputs), key_size)
+        _basics(network := build(inputs, key_size), batch := torch.randn(ROWS, inputs), key_size)
     low, high = _reach(network, batch)
     require(
         low < -0.5 and high > 0.5,
@@ -167,18 +165,18 @@ def critic(build: Any) -> None:
 
     for actions, outputs in (1, 1), (2, 4):
         batch = torch.randn(ROWS, 3 + actions)
-        lively = _sound(network := build(3, actions, outputs), batch, outputs, run)
-    _nonlinear(lively, batch, run)
-    (slope,) = torch.autograd.grad(run(lively, leaf := batch.clone().requires_grad_()).sum(), leaf)
+        noisy = _basics(network := build(3, actions, outputs), batch, outputs, run)
+    _nonlinear(noisy, batch, run)
+    (slope,) = torch.autograd.grad(run(noisy, batch.requires_grad_()).sum(), batch)
     require(slope[:, :3].any(), "its output does not depend on the observations.")
-    require(slope[:, 3:].any(), "no gradient reaches the actions, so the actor could not climb it.")
+    require(slope[:, 3:].any(), "no gradient reaches the actions, so the actor could not learn.")
     _can_be_any_value(network, batch, run)
 
 
 def actor(build: Any) -> None:
     for inputs, actions in SIZES:
         batch = torch.randn(ROWS, inputs)
-        _sound(network := build(inputs, actions), batch, actions)
+        _basics(network := build(inputs, actions), batch, actions)
     low, high = _reach(network, batch)
     require(low >= -1 and high <= 1, "its actions can leave the range from −1 to 1. End on tanh.")
     require(

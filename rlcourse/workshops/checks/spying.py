@@ -1,4 +1,4 @@
-"""Runs a training loop on a scripted environment, and notes what it asks of the other parts."""
+"""Runs a training loop on a scripted environment, and records its calls of the other parts."""
 
 import inspect
 from collections import defaultdict
@@ -10,10 +10,15 @@ import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
 
-from rlcourse.workshops.checks.verdicts import require, weights
+from rlcourse.classroom.verdicts import require
 
 STEPS = 63  # nine pairs of episodes
+
+
+def weights(network: nn.Module) -> Tensor:
+    return parameters_to_vector(network.parameters()).detach()
 
 
 class Call(NamedTuple):
@@ -48,9 +53,7 @@ class Script(gym.Env):
             seed is None or seed not in self.seeds,
             "it resets with the same seed again, so every episode would start alike.",
         )
-        require(
-            len(self.seeds) < STEPS, "it resets far too often. Reset only when an episode ends."
-        )
+        require(len(self.seeds) < STEPS, "it resets too often. Reset only when an episode ends.")
         require(self.over or not self.episodes[-1], "it resets in the middle of an episode.")
         self.seeds.append(seed)
         self.episodes += [[]] if self.over else []
@@ -70,7 +73,7 @@ class Script(gym.Env):
         return following.copy(), reward, terminated, truncated, {}
 
     def spy(self, name: str, part: Callable) -> Callable:
-        """`part`, with its calls noted under `name`."""
+        """Wrap `part`, so that its calls are recorded under `name`."""
         signature = inspect.signature(part)
 
         def noted(*given: Any, **named: Any) -> Any:
@@ -87,7 +90,7 @@ class Script(gym.Env):
         return noted
 
     def spy_on_instances(self, build: Callable) -> Callable:
-        """A buffer's class, with the calls of each buffer's `add` and `sample` noted."""
+        """Wrap a buffer's class, so that each buffer's `add` and `sample` are recorded."""
 
         def built(*given: Any, **named: Any) -> Any:
             buffer = build(*given, **named)
@@ -101,9 +104,13 @@ class Script(gym.Env):
         require(self.calls[name], f"it never calls {name}.")
         return self.calls[name]
 
+    def added(self) -> list[tuple]:
+        """Return each row that the loop put into a replay buffer."""
+        return [call.arguments[0] for call in self.called("add")]
+
     @contextmanager
     def watching(self, loop: Callable, *parts: str) -> Iterator[None]:
-        """Around a run of `loop`, in whose notebook or file `parts` are replaced by spies."""
+        """Record the calls of `parts`, by replacing them in the notebook or file of `loop`."""
         names = inspect.unwrap(loop).__globals__
         for part in parts:
             require(part in names, f"{part} is not defined. Run the cells above this one first.")
