@@ -1,7 +1,8 @@
 """For each rule that a lesson asks for: inputs to try it on, and its classic mistakes."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,19 @@ from rlcourse.rules import (
     transfer_weights,
 )
 
+# The classic mistakes in the target r + g (1 − d) v. The workshops look for them too.
+WRONG_TARGETS: dict[str, Callable] = {
+    "the target bootstraps past a terminal state. When terminated, it is just the reward.": (
+        lambda r, d, g, v: r + g * v
+    ),
+    "terminated is the wrong way round. The future counts when it is 0, so use 1 - terminated.": (
+        lambda r, d, g, v: r + g * d * v
+    ),
+    "the next state's value is not discounted.": lambda r, d, g, v: r + (1 - d) * v,
+    "the last step's reward is lost. Only the next state's value is zeroed at the end.": (
+        lambda r, d, g, v: (1 - d) * (r + g * v)
+    ),
+}
 MEAN = "you average the next actions' values. The target takes the best of them."
 
 
@@ -29,32 +43,9 @@ class Exercise(NamedTuple):
     differentiable: int = 0  # how many arguments, from the first, a gradient must reach
 
 
-def _target_mistakes(rule: Callable) -> dict[str, Callable]:
-    """Return the classic mistakes in any rule of (reward, terminated, discount, next values)."""
-    return {
-        "the target bootstraps past a terminal state. When terminated, it is just the reward.": (
-            lambda r, d, g, *rest: rule(r, 0 * d, g, *rest)
-        ),
-        "terminated is the wrong way round. The future counts when it is 0: use 1 - terminated.": (
-            lambda r, d, g, *rest: rule(r, 1 - d, g, *rest)
-        ),
-        "the next state's value is not discounted.": lambda r, d, g, *rest: rule(r, d, g**0, *rest),
-        "the last step's reward is lost. Only the next state's value is zeroed at the end.": (
-            lambda r, d, g, *rest: rule(r * (1 - d), d, g, *rest)
-        ),
-    }
-
-
-def bootstrap(reward: Any, terminated: Any, discount: Any, next_value: Any) -> Any:
-    return reward + discount * (1 - terminated) * next_value
-
-
-TARGET_MISTAKES = _target_mistakes(bootstrap)
-
-
-def _q_update_with(target: Callable) -> Callable:
-    """Return Q-learning's update, as it would be with a wrong rule for the target."""
-    return lambda q, r, d, n, g, a: q + a * (target(r, d, g, n.max()) - q)
+def _with_wrong_targets(rule: Callable) -> dict[str, Callable]:
+    """Return `rule` with each wrong target in turn, which it gets as its first argument."""
+    return {say: partial(rule, target) for say, target in WRONG_TARGETS.items()}
 
 
 def _target_cases(networks: int) -> list[tuple]:
@@ -111,7 +102,7 @@ EXERCISES = {
             (-0.2, 0.0, False, np.array([-0.7, -0.9, -0.3]), 0.7, 0.6),
         ],
         {
-            **{say: _q_update_with(wrong) for say, wrong in TARGET_MISTAKES.items()},
+            **_with_wrong_targets(lambda y, q, r, d, n, g, a: q + a * (y(r, d, g, n.max()) - q)),
             MEAN: lambda q, r, d, n, g, a: q_update(q, r, d, n.mean(), g, a),
             "you return the target itself. Move q only a fraction alpha of the way to it.": (
                 lambda q, r, d, n, g, a: q_update(q, r, d, n, g, 1)
@@ -129,7 +120,7 @@ EXERCISES = {
         "  A tensor's max(dim=1) gives a pair, of which you want the .values.",
         _target_cases(networks=1),
         {
-            **_target_mistakes(dqn_target),
+            **_with_wrong_targets(lambda y, r, d, g, n: y(r, d, g, n.amax(1))),
             MEAN: lambda r, d, g, n: r + g * (1 - d) * n.mean(1),
             "your maximum is over the whole batch. Take one per row, with dim=1.": (
                 lambda r, d, g, n: r + g * (1 - d) * n.max()
@@ -162,7 +153,9 @@ EXERCISES = {
         "next_q and next_q_online are tensors of shape (B, A). The rest, and the result, are (B,).",
         _target_cases(networks=2),
         {
-            **_target_mistakes(double_target),
+            **_with_wrong_targets(
+                lambda y, r, d, g, n, o: y(r, d, g, n[range(len(n)), o.argmax(1)])
+            ),
             "this is plain DQN: the target network both chooses and values the action.": (
                 lambda r, d, g, n, o: dqn_target(r, d, g, n)
             ),
@@ -282,7 +275,7 @@ EXERCISES = {
         "All four arguments, and the result, are tensors of shape (B,).",
         [tuple(torch.tensor([[1, -1, 0.5], [0, 1, 0], [0.9, 0.8, 0.25], [4, 3, -2]]))],
         {
-            **TARGET_MISTAKES,
+            **WRONG_TARGETS,
             "you take a maximum, which here is over the batch. The actor has already chosen.": (
                 lambda r, d, g, v: r + g * (1 - d) * v.max()
             ),

@@ -156,6 +156,7 @@ class Workshop:
 
 
 def _fresh_copy(agent: str) -> dict[str, Any]:
+    """Run a one-page agent's file again, and return the new module's names."""
     spec: Any = find_spec(f"rlcourse.minimal.{agent}")
     spec.loader.exec_module(module := module_from_spec(spec))
     return vars(module)

@@ -137,7 +137,7 @@ def noisy(part: Any) -> None:
     require(abs(errors.mean()) < 0.02, "the mean of its noise is not 0. Use randn, not rand.")
     require(0.085 < errors.std() < 0.115, "the noise's standard deviation should be `noise`.")
     require(not same(*errors.T), "each number of the action needs noise of its own.")
-    require(abs(draws(2.0)).max() <= 1, "noise takes it out of range. Clip after adding the noise.")
+    require(abs(draws(2.0)).max() <= 1, "the action is out of range. Clip after adding the noise.")
 
 
 def look_up(part: Any) -> None:

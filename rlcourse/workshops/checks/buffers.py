@@ -175,4 +175,7 @@ def skip_transitions(part: Any) -> None:
                 f"with rewards {[step[2] for step in steps]} and γ = 0.5, the skip from step "
                 f"{place[0]} pays {skip[2]}, not {got[place][2]}. Discount from its own start.",
             )
-            require(same(got[place], skip), "a skip's next state and ending are its last step's.")
+            require(
+                same(got[place], skip),
+                "a skip should take next_observation and terminated from the newest step.",
+            )

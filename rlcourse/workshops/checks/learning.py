@@ -8,14 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from rlcourse.classroom.exercises import TARGET_MISTAKES, bootstrap
+from rlcourse.classroom.exercises import WRONG_TARGETS
 from rlcourse.classroom.verdicts import expect, judge, require, same, tensor
 from rlcourse.minimal import ddpg, drqn, nec
 from rlcourse.workshops.checks.spying import weights
 
 # For each network's name: the network, its right loss, and classic wrong losses by their message.
 Losses = Mapping[str, tuple[nn.Module, Tensor, Mapping[str, Tensor]]]
-Outcome = tuple[Tensor, Tensor, Any]  # the rewards, terminated and γ
 
 ROWS, GAMMA = 6, 0.9
 ACTIONS = torch.tensor([0.0, 2, 1, 1, 0, 2])
@@ -32,14 +31,14 @@ def _batch(actions: Tensor = ACTIONS) -> tuple[Tensor, ...]:
     return torch.randn(ROWS, 4), actions, torch.randn(ROWS), torch.randn(ROWS, 4), TERMINATED
 
 
-def _target(
-    answer: Any, outcome: Outcome, next_values: Tensor, wrong: Mapping[str, Tensor]
-) -> None:
+def _target(answer: Any, outcome: tuple, next_values: Tensor, wrong: Mapping[str, Tensor]) -> None:
     """Check a target, r + γ (1 − d) next_values. `wrong` has the classic wrong next values."""
-    tensor(answer, tuple(next_values.shape))
-    mistakes = {say: bootstrap(*outcome, values) for say, values in wrong.items()}
-    mistakes |= {say: rule(*outcome, next_values) for say, rule in TARGET_MISTAKES.items()}
-    expect(answer, bootstrap(*outcome, next_values), mistakes, "on a random batch")
+    rewards, terminated, gamma = outcome
+    tensor(answer, tuple(rewards.shape))
+    discount = gamma * (1 - terminated)
+    mistakes = {say: rewards + discount * values for say, values in wrong.items()}
+    mistakes |= {say: target(*outcome, next_values) for say, target in WRONG_TARGETS.items()}
+    expect(answer, rewards + discount * next_values, mistakes, "on a random batch")
     require(not answer.requires_grad, "gradients could flow into the target. Use torch.no_grad().")
 
 
@@ -217,7 +216,7 @@ def ddpg_update(part: Any) -> None:
     q, chosen = critic(observations, actions)[:, 0], critic(observations, actor(observations))[:, 0]
     # The critic learns so slowly that it does not matter whether its step comes first or last.
     y, optimizers = _near(q), [_sgd(actor), _sgd(critic, 0.001)]
-    present = "the critic learns about the actor's present actions. It needs the stored ones."
+    present = "the critic values the actor's new actions. The rewards are for the stored ones."
     losses: Losses = {
         "the critic": (critic, *_squared_errors(y, q, {present: chosen})),
         "the actor": (actor, -chosen.mean(), {}),

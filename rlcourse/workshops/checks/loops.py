@@ -77,7 +77,7 @@ def _lowers_epsilon(env: Script) -> None:
 def _stores(env: Script, stored: list[tuple]) -> None:
     require(all(len(each) == 5 for each in stored), "a transition should have five items.")
     for got, true in zip(stored, env.transitions, strict=False):
-        require(not same(got[0], true[3]), "it replaces `observation` before storing it.")
+        require(not same(got[0], true[3]), "it replaces `observation` too early. Store it first.")
         require(same(got[0], true[0]), STALE)
         require(same(got[1:3], true[1:3]), "store (observation, action, reward, next, terminated).")
         require(
