@@ -226,7 +226,8 @@ def check_on_gpu(part: str) -> int:
         lessons = [f"notebooks/{name}.ipynb" for name in GPU_LESSONS[part]]
         return check([[*RUN_LESSONS, *lessons]], {**variables, "RLCOURSE_DEVICE": device})
     benchmarks = [["-m", "benchmarks.gpu"]] if backend == "cuda" else []  # it times CUDA graphs
-    tests = "tests/agents/test_devices.py", "tests/test_pretend_cuda.py", "tests/workshops"
+    tests = ["tests/agents/test_devices.py", "tests/test_pretend_cuda.py"]
+    tests += ["tests/workshops", "tests/minimal"]
     return check([[*PYTEST, *tests], *benchmarks], variables)
 
 

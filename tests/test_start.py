@@ -224,7 +224,7 @@ def test_only_the_lessons_are_given_the_device(start, monkeypatch, theirs):
     if theirs:
         monkeypatch.setenv("RLCOURSE_DEVICE", theirs)
     checks = gpu_checks(start, "gpu")
-    tests = "tests/agents/test_devices.py tests/test_pretend_cuda.py tests/workshops"
+    tests = "tests/agents/test_devices.py tests/test_pretend_cuda.py tests/workshops tests/minimal"
     others = [(f"-m pytest -q {tests}", None), ("-m benchmarks.gpu", None)]
     assert checks[:-6] == (others[:1] if theirs == "mps" else others)
     assert [device for _, device in checks[-6:]] == [theirs or "cuda"] * 6
