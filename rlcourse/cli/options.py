@@ -15,7 +15,7 @@ from typer import Exit, Option
 from rlcourse.config import standard_key
 from rlcourse.errors import UsageError
 from rlcourse.sweeps.jobs import MOST_RUNS
-from rlcourse.training.plan import merge_settings
+from rlcourse.training.plan import collect_settings
 
 
 def parse_value(text: str) -> Any:
@@ -34,7 +34,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
         if not equals:
             raise UsageError(f"--set takes KEY=VALUE, such as --set lr=0.001, not '{setting}'.")
         pairs += [(key, parse_value(value))]
-    return merge_settings(pairs)
+    return collect_settings(pairs)
 
 
 def number(help: str) -> Any:

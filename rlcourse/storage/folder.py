@@ -48,8 +48,6 @@ class Folder:
         return False
 
     def check_unused(self) -> None:
-        if self.is_blank():
-            return
         if self.record.exists():
             raise UsageError(
                 f"{self.path} already holds a run, and nothing was overwritten. Continue it with "
@@ -63,8 +61,8 @@ class Folder:
     @contextmanager
     def starting_afresh(self) -> Iterator[None]:
         """Start a new run here. If it fails at once, leave nothing in the way of the next try."""
-        self.check_unused()
         self._clear_if_blank()
+        self.check_unused()
         try:
             yield
         except Exception:
@@ -74,7 +72,6 @@ class Folder:
     def copy_to(self, target: "Folder", weights: Path) -> None:
         """Copy the run whole or not at all. With earlier `weights`, copy it as it was then."""
         target.check_unused()
-        target._clear_if_blank()
         copy = Folder(target.path / ".partial")  # hidden, so a killed copy is in nobody's way
         left_out = shutil.ignore_patterns(".*", *(["resume"] if weights != self.agent else []))
         try:

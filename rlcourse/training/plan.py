@@ -120,15 +120,15 @@ class Plan:
 
     def for_playing(self, env: Env, config: Mapping[str, Any] | None) -> "Plan":
         """Plan to play a trained agent in `env`, with any settings that may change."""
-        plan = replace(self, parts=replace(self.parts, env=env)) if callable(env) else self
-        if callable(env):  # a run that a function trained keeps the settings that it was given
-            env = None if self.parts.env else OWN_TASK
+        own_env = self.parts.env
+        if not isinstance(env, str | None):  # in place of another function, it resets no setting
+            own_env, env = env, None if own_env else OWN_TASK
         changes = merge_settings(config, env=env)
         if "env" in changes:  # these two decide what the agent sees, so they stay
             changes = {key: self.config[key] for key in ("crop", "image_layout")} | changes
         if changes.get("env", OWN_TASK) != OWN_TASK:
-            changes["env"] = import_named(str(changes["env"]))
-            plan = replace(self, parts=replace(self.parts, env=None))
+            own_env, changes["env"] = None, import_named(str(changes["env"]))
+        plan = replace(self, parts=replace(self.parts, env=own_env))
         plan = plan.changed(changes)._with_env_checked(changes)
         for key in changes.keys() - {*envs.TaskConfig.model_fields, *FREE_IN_EVALUATION}:
             if plan.config[key] != self.config[key]:
@@ -178,13 +178,18 @@ class Plan:
         return plan
 
 
-def merge_settings(config: Mapping[str, Any] | Iterable | None, **named: Any) -> dict[str, Any]:
-    """Merge a `config` and named arguments. Of two values for a setting, the later is used."""
-    if not isinstance(config, Mapping | list | None):
+def merge_settings(config: Mapping[str, Any] | None, **named: Any) -> dict[str, Any]:
+    """Merge a `config` with the named arguments that were given, which overrule it."""
+    if not isinstance(config, Mapping | None):
         raise UsageError('config must be a dictionary, such as {"lr": 0.001}.')
+    given = [(key, value) for key, value in named.items() if value is not None]
+    return collect_settings([*(config or {}).items(), *given])
+
+
+def collect_settings(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Collect settings by their standard names. Of two values, use the later, with a warning."""
     merged: dict[str, Any] = {}
-    pairs = config.items() if isinstance(config, Mapping) else config or ()
-    for typed, value in [*pairs, *((k, v) for k, v in named.items() if v is not None)]:
+    for typed, value in pairs:
         if (key := standard_key(typed)) in merged and not np.array_equal(merged[key], value):
             warn(f"{key} is given twice, as {merged[key]!r} and as {value!r}. The latter is used.")
         merged[key] = value

@@ -80,7 +80,7 @@ def run_session(
         if progress:
             where = [] if is_temporary(folder.path) else [f"Folder: {as_typed(folder.path)}"]
             print(*description, *where, sep="\n", flush=True)
-        if not plan.stored:
+        if not (plan.stored or folder.is_blank()):
             folder.check_unused()  # before the lock's file is written, and again under the lock
         stack.enter_context(locked(folder.path))
         if not plan.stored:

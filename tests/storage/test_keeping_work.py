@@ -221,3 +221,9 @@ def test_one_at_the_first_step_leaves_the_folder_free(monkeypatch):
     with pytest.raises(KeyError):
         quick(env=Breaks, out="run")
     assert quick(env=Counter, out="run").step == 60
+
+
+def test_a_copy_never_replaces_a_run_that_has_only_just_started():
+    other = quick(steps=1)
+    with pytest.raises(rl.UsageError, match="already holds a run"):
+        quick(out="run", callbacks=[EveryStep(lambda _: other.save("run"))])
