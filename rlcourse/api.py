@@ -1,6 +1,5 @@
 """`train`, `load`, `pretrained` and `reference`: the ways to get a run."""
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +18,6 @@ from rlcourse.storage.places import run_folder
 from rlcourse.training.loop import Callback
 from rlcourse.training.plan import Env, Parts, Plan, merge_settings
 from rlcourse.training.remarks import announce
-from rlcourse.training.transfer import TransferSource
 
 _PACKAGE = Path(__file__).parent
 # A wheel has the assets inside the package, and a clone has them beside it.
@@ -111,12 +109,7 @@ def prepare(
     plan, run = Plan.new(preset, changes, parts), _source_run(init.source)
     if init.freeze and "freeze" in plan.config:
         plan = Plan.new(preset, merge_settings(changes, freeze=init.freeze), parts)
-    agent = copy.copy(run.agent)
-    for part in ("replay", "descent"):  # a sweep would send these to every worker
-        vars(agent).pop(part, None)
-    settings = Plan.of_stored(run._record, run._parts).config
-    source = TransferSource(agent, settings, run.step, init.new_head, run._statistics)
-    return replace(plan, source=source)
+    return replace(plan, source=run._as_source(init.new_head))
 
 
 def _source_run(source: Run | str | Path) -> Run:

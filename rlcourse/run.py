@@ -1,7 +1,7 @@
 """A run, finished or stopped: its curves, its agent, and the ways to go on with it."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,6 +36,7 @@ from rlcourse.training.stopping import (
     stopped,
     stopping_at_once,
 )
+from rlcourse.training.transfer import TransferSource
 
 
 class Run:
@@ -70,7 +71,7 @@ class Run:
     @property
     def config(self) -> Mapping[str, Any]:
         """Every setting of the run, with its value."""
-        return dict(self._record.config)
+        return copy.deepcopy(self._record.config)
 
     @property
     def task(self) -> TaskConfig:
@@ -243,6 +244,12 @@ class Run:
         Normalisers(env).freeze_at(self._statistics)
         return env
 
+    def _as_source(self, new_head: bool) -> TransferSource:
+        agent, config = copy.copy(self.agent), Plan.of_stored(self._record, self._parts).config
+        for part in ("replay", "descent"):  # a sweep would send these to every worker
+            vars(agent).pop(part, None)
+        return TransferSource(agent, config, self.step, new_head, self._statistics)
+
     def _check_can_resume(self) -> None:
         advice = "To go on from these weights, train with init=rl.Transfer(run, new_head=False)."
         if not self._folder.checkpoint.exists():
@@ -259,6 +266,7 @@ class Run:
     def _train(self, plan: Plan, callbacks: Sequence[Callback], progress: bool) -> Self:
         for stale in ("agent", "step"):
             vars(self).pop(stale, None)
+        callbacks = [*callbacks] if isinstance(callbacks, Iterable) else [callbacks]
         if wrong := [callback for callback in callbacks if not isinstance(callback, Callback)]:
             raise UsageError(
                 f"A callback must be an instance of rl.Callback, not {wrong[0]!r}. "

@@ -30,7 +30,7 @@ def quick(preset="dqn-cartpole", steps=60, config=None, **options):
     keys = Config(*presets.find(preset)[1])
     is_from_scratch = preset == "blank" and "agent" in options
     small = {key: value for key, value in SMALL.items() if key in keys and not is_from_scratch}
-    small |= {"random_steps": 20} if "tau" in keys else {}
+    small |= {"random_steps": 20} if "action_noise" in keys else {}
     if keys["num_envs"] > 1:
         small |= {"num_envs": 1} | ({"update_every": 4} if "update_every" in keys else {})
     quiet = {"eval_episodes": 0, "eval_every_episodes": 0, "eval_every": 0, "eval_steps": 0}

@@ -105,6 +105,7 @@ def test_train(preset, options, message, tmp_path):
         (lambda run: run.evaluate(episodes=2, steps=2), "not both"),
         (lambda run: run.evaluate(config={"lr": 0.5}), "belongs to training"),
         (lambda run: run.evaluate(env=Counter()), "lambda"),
+        (lambda run: run.evaluate(env=Counter, config={"env": "Cliff"}), "Give one"),
         (lambda run: run.evaluate(video="film.avi"), "film.mp4"),
         (lambda run: run.agent.q_values([1, 2]), r"\(4,\), not \(2,\)"),
         (lambda run: run.episodes["returns"], "Did you mean 'return'"),

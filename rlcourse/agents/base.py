@@ -16,11 +16,12 @@ from torch import nn
 
 from rlcourse import rules
 from rlcourse.agents.batching import Round
-from rlcourse.config import Fraction, Settings
 from rlcourse.errors import UsageError, nearest
 from rlcourse.networks.modes import depends_on_mode
+from rlcourse.settings import Fraction, Settings
 
 SMALL_NETWORK = 100_000  # weights
+Names = tuple[str, ...]
 
 
 class Decision(NamedTuple):
@@ -64,11 +65,12 @@ class Agent(ABC):
     Config: ClassVar[type[AgentConfig]]
     needs_states = False  # if so, observations of several discrete parts come as one number
     holds_actions = False  # if so, videos mark which steps were decisions
-    policy_attributes: tuple[str, ...] = ()  # what a saved agent holds: all that acting needs
-    training_attributes: tuple[str, ...] = ()  # what else a checkpoint holds, to go on training
-    episode_attributes: tuple[str, ...] = ()  # what each environment needs a copy of
-    rule_names: tuple[str, ...] = ()  # the functions of rlcourse.rules that a learner may replace
-    network_names: tuple[str, ...] = ()  # the networks that act in eval mode: see `mode`
+    has_fixed_shapes = True  # in its update, which can then be replayed as a CUDA graph
+    policy_attributes: Names = ()  # what a saved agent holds: all that acting needs
+    training_attributes: Names = ()  # what else a checkpoint holds, to go on training
+    episode_attributes: Names = ()  # what each environment needs a copy of
+    rule_names: Names = ()  # the functions of rlcourse.rules that a learner may replace
+    network_names: Names = ()  # the networks that act in eval mode: see `mode`
     _round: Round | None = None  # while it decides for several environments
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -8,9 +8,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlcourse.agents.base import Agent, AgentConfig
 from rlcourse.agents.descent import DescentConfig
-from rlcourse.config import Fraction, Needs, Says
 from rlcourse.networks import Convolutions, Encoder
 from rlcourse.networks.encoder import is_bytes
+from rlcourse.settings import Fraction, Needs, Says
 
 IMAGES = Needs(lambda run: run.axes > 1, "the observations are not images")
 STACKS = Needs(lambda run: run.history > 1, "history is 1")

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from rlcourse.agents.base import Agent, Clock, Decision, Step
+from rlcourse.agents.base import Agent, Clock, Decision, Names, Step
 from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import BatchSize, NetworkConfig, ReplayConfig, Widths
 from rlcourse.agents.descent import Descent, LearningRate
@@ -48,11 +48,11 @@ class DDPG(Agent):
     Config = DDPGConfig
     config: DDPGConfig
     action_space: spaces.Box
-    policy_attributes: tuple[str, ...] = "actor", "critic", "warming_up", "updates"
-    training_attributes: tuple[str, ...] = "replay", "target_actor", "actor_descent"
+    policy_attributes: Names = "actor", "critic", "warming_up", "updates"
+    training_attributes: Names = "replay", "target_actor", "actor_descent"
     training_attributes += "target_critic", "critic_descent"
-    rule_names: tuple[str, ...] = "ddpg_target", "actor_loss", "soft_update"
-    network_names: tuple[str, ...] = "actor", "critic", "target_actor", "target_critic"
+    rule_names: Names = "ddpg_target", "actor_loss", "soft_update"
+    network_names: Names = "actor", "critic", "target_actor", "target_critic"
 
     def setup(self) -> None:
         self._refuse_misfits()

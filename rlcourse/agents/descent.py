@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from rlcourse.agents.base import AgentConfig
 from rlcourse.agents.optimizers import configured_optimizer, laid_out_like
-from rlcourse.config import Fraction, Needs
 from rlcourse.errors import UsageError
+from rlcourse.settings import Fraction, Needs
 
 OUR_OPTIMIZER = Needs(lambda run: not run.parts.optimizer, "you passed your own optimizer")
 ADAM = Needs(lambda run: run.optimizer == "adam", 'optimizer is not "adam"')

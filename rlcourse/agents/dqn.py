@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlcourse import rules
-from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
+from rlcourse.agents.base import Agent, Clock, Decision, Names, Step, count_actions
 from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import EpsilonConfig, NetworkConfig, ReplayConfig
 from rlcourse.agents.descent import Descent
@@ -47,10 +47,10 @@ class DQN(Agent):
 
     Config = DQNConfig
     config: DQNConfig
-    policy_attributes = "network", "epsilon", "updates"
-    training_attributes = "target_network", "replay"  # and the optimiser, in training_parts
-    rule_names = "n_step_return", "td_loss", "epsilon_schedule", "transfer_weights"
-    network_names = "network", "target_network"
+    policy_attributes: Names = "network", "epsilon", "updates"
+    training_attributes: Names = "target_network", "replay"  # training_parts adds the optimiser
+    rule_names: Names = "n_step_return", "td_loss", "epsilon_schedule", "transfer_weights"
+    network_names: Names = "network", "target_network"
 
     def default_rules(self) -> dict[str, Callable]:  # adds those that depend on a switch
         switched: list[Callable] = [rules.double_target if self.config.double else rules.dqn_target]

@@ -43,6 +43,7 @@ class DRQN(DQN):
     Config = DRQNConfig
     config: DRQNConfig
     network: RecurrentQNetwork
+    has_fixed_shapes = False
     rule_names = ("masked_mean",)
 
     def act(

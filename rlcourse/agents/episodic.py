@@ -9,13 +9,13 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlcourse import rules
-from rlcourse.agents.base import Agent, Clock, Decision, Step, count_actions
+from rlcourse.agents.base import Agent, Clock, Decision, Names, Step, count_actions
 from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import EpsilonConfig
-from rlcourse.config import Needs
 from rlcourse.errors import DivergedError, UsageError
 from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
 from rlcourse.memory.devices import fits
+from rlcourse.settings import Needs
 
 MOST_MEMORIES = 10_000
 WEIGHTED = Needs(lambda run: run.kernel != "mean", 'kernel is "mean"')
@@ -67,7 +67,7 @@ class EpisodicAgent(Agent):
     config: EpisodicConfig
     trusts_a_match: bool
     dictionary_class = Dictionary
-    policy_attributes: tuple[str, ...] = ("epsilon",)
+    policy_attributes: Names = ("epsilon",)
     training_attributes = ("trajectory",)
     rule_names = "episodic_q", "episode_returns", "epsilon_schedule"
 

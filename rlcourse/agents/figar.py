@@ -18,9 +18,9 @@ from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.batching import batched
 from rlcourse.agents.configs import SkipLength
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
-from rlcourse.config import Fraction
 from rlcourse.memory import Hold, Skip, SkipBatch, SkipReplay
 from rlcourse.networks import Actor, Critic, as_batch
+from rlcourse.settings import Fraction
 
 
 class FiGARConfig(DDPGConfig):

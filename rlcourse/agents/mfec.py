@@ -8,10 +8,10 @@ import torch
 
 from rlcourse.agents.base import Step
 from rlcourse.agents.episodic import EpisodicAgent, EpisodicConfig
-from rlcourse.config import Fraction
 from rlcourse.errors import UsageError
 from rlcourse.networks import Encoder, as_batch
 from rlcourse.networks.layers import check_weights_fit
+from rlcourse.settings import Fraction
 
 
 class MFECConfig(EpisodicConfig):

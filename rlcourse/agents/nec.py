@@ -54,7 +54,7 @@ class NECConfig(EpisodicConfig, ReplayConfig, NetworkConfig):
 class NEC(EpisodicAgent):
     Config = NECConfig
     config: NECConfig
-    trusts_a_match = False
+    trusts_a_match = has_fixed_shapes = False
     policy_attributes = "network", "updates"
     network_names = ("network",)
 

@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field, NonNegativeInt, model_validator
 
-from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Step, count_actions
-from rlcourse.config import Fraction, Needs
+from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Names, Step, count_actions
 from rlcourse.errors import UsageError
+from rlcourse.settings import Fraction, Needs
 
 LARGEST_TABLE = 10**9  # values
 FALLS = Needs(lambda run: run.epsilon_decay != "constant", "ε stays at epsilon_end")
@@ -36,9 +36,9 @@ class QLearningConfig(AgentConfig):
 class QLearning(Agent):
     Config = QLearningConfig
     config: QLearningConfig
-    policy_attributes: tuple[str, ...] = "table", "epsilon"
+    policy_attributes: Names = "table", "epsilon"
     needs_states = True
-    rule_names: tuple[str, ...] = "q_update", "epsilon_schedule"
+    rule_names: Names = "q_update", "epsilon_schedule"
 
     def setup(self) -> None:
         actions = count_actions(self)

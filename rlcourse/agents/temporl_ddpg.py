@@ -12,9 +12,9 @@ from rlcourse.agents.base import Clock, Decision, Step
 from rlcourse.agents.configs import SkipLength
 from rlcourse.agents.ddpg import DDPG, DDPGConfig
 from rlcourse.agents.descent import Descent
-from rlcourse.config import Fraction
 from rlcourse.memory import Hold, Replay, SkipBatch, SkipReplay
 from rlcourse.networks import Critic
+from rlcourse.settings import Fraction
 
 
 class TempoRLDDPGConfig(DDPGConfig):

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from rlcourse.config import standard_key
 from rlcourse.errors import UsageError
+from rlcourse.settings import standard_key
 from rlcourse.sweeps.jobs import MOST_RUNS
 from rlcourse.training.plan import collect_settings
 

@@ -25,10 +25,10 @@ from rlcourse.cli.options import (
     parse_variations,
     resumable,
 )
-from rlcourse.config import standard_key
 from rlcourse.envs.names import import_registering
 from rlcourse.errors import UsageError, warn
 from rlcourse.run import Run
+from rlcourse.settings import standard_key
 from rlcourse.training.config import Config
 
 

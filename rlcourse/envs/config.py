@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, model_validator
 from pydantic_core import to_jsonable_python
 
-from rlcourse.config import Fraction, Needs, Says, Settings
 from rlcourse.envs.names import registered_settings, standard_id
+from rlcourse.settings import Fraction, Needs, Says, Settings
 
 # An id's registration decides these, so naming an id resets them.
 REGISTERED_KEYS = frozenset({"env_options", "max_episode_steps", "frame_skip", "sticky_actions"})
@@ -123,9 +123,9 @@ class Protocol(dict[str, Any]):
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Protocol":
-        """Take the protocol from a run's settings. An older run may lack some of them."""
+        """Take the protocol from a run's settings."""
         idle = () if config["env"].startswith("ALE/") else ATARI_KEYS
-        keys = [key for key, says in IN_PROTOCOL.items() if config.get(key, says.off) != says.off]
+        keys = [key for key, says in IN_PROTOCOL.items() if config[key] != says.off]
         return cls({key: config[key] for key in ("env", *keys) if key not in idle})
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcourse.errors import UsageError
+from rlcourse.settings import Says
 
 if TYPE_CHECKING:  # the settings import the registry, which imports this module
     from rlcourse.envs.config import TaskConfig
@@ -69,7 +70,11 @@ def true_values(
 ) -> tuple[list[Any], np.ndarray]:
     """Return the observation of each state in which an agent acts, and a row of Q* for each."""
     task = env.unwrapped
-    altered = config.flicker or config.action_repeat > 1 or config.clip_rewards if config else False
+    altered = config and any(
+        getattr(config, key) != says.off
+        for key, says in config.marks(Says)
+        if says.topic == "Rewards" or key in ("flicker", "action_repeat")
+    )
     if (
         altered
         or not isinstance(task, FiniteTask)

@@ -10,9 +10,13 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
+from rlcourse.agents import ALGORITHMS
+from rlcourse.envs import TaskConfig
 from rlcourse.envs.forms import LARGEST_SPACE
 from rlcourse.errors import UsageError
+from rlcourse.training.config import LoopConfig
 
 FORMAT = 1
 # Settings that stored runs and printed presets may hold, with the value at which each did nothing.
@@ -73,7 +77,12 @@ class Record(BaseModel):
     def migrated(self) -> "Record":
         """Return the record with the settings of today, whichever release wrote it."""
         gone = {key: self.config[key] for key in RETIRED.keys() & self.config.keys()}
-        config = {"num_envs": 1} | {k: v for k, v in self.config.items() if k not in gone}
+        config = {key: value for key, value in self.config.items() if key not in gone}
+        agent = None if "agent" in self.parts else ALGORITHMS.get(config.get("algorithm", ""))
+        fields = TaskConfig.model_fields | LoopConfig.model_fields
+        for key, field in (fields | (agent.Config.model_fields if agent else {})).items():
+            if key not in config and not field.is_required():  # it was added since
+                config[key] = to_jsonable_python(field.default)
         were_on = {key: value for key, value in sorted(gone.items()) if value != RETIRED[key]}
         return self.model_copy(update={"config": config, "retired": were_on or self.retired})
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from rlcourse.agents import ALGORITHMS, Agent
-from rlcourse.config import Needs, Says, Settings, standard_key
 from rlcourse.envs.config import TaskConfig, keys_reset_by
 from rlcourse.errors import UsageError, nearest
+from rlcourse.settings import Needs, Says, Settings, standard_key
 
 # What other libraries call our settings. These are only ever suggested.
 OTHER_NAMES = {

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlcourse.agents import DRQN, NEC, Agent
+from rlcourse.agents import Agent
 from rlcourse.agents.descent import Descent, DescentConfig, Losses
 from rlcourse.errors import warn
 
@@ -26,11 +26,10 @@ def has_graphs(device: torch.device) -> bool:
 def use_graphs(agent: Agent) -> None:
     """Replace each `Descent` of the agent by one that replays a graph, where that is safe.
 
-    A learner's code might count calls or print, so it must really run. DRQN's batches vary in
-    shape, and NEC's update goes through the host's memory.
+    A learner's code might count calls or print, so it must really run.
     """
     own_code = agent.own_network or agent.own_optimizer or agent.own_rules - OUTSIDE_THE_GRAPH
-    if own_code or agent.is_subclassed or isinstance(agent, DRQN | NEC):
+    if own_code or agent.is_subclassed or not agent.has_fixed_shapes:
         return
     for name, plain in vars(agent).items():
         if type(plain) is Descent and _suits(plain.config, agent.device):

@@ -14,10 +14,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlcourse import envs, presets
 from rlcourse.agents import BUILT_IN, Agent
-from rlcourse.config import standard_key
 from rlcourse.envs.config import ATARI_KEYS, ENV_KEYS
 from rlcourse.envs.names import OWN_TASK, import_named, portable_spec, resolve_id
 from rlcourse.errors import UsageError, warn
+from rlcourse.settings import standard_key
 from rlcourse.storage.record import RETIRED, Record
 from rlcourse.training.config import Config
 from rlcourse.training.seeds import derive_seed, seeded
@@ -85,18 +85,12 @@ class Plan:
         file = {k: v for k, v in merge_settings(file).items() if (k, v) not in RETIRED.items()}
         # A file that names no environment gives its settings for whichever one the run has.
         last = {key: file[key] for key in ENV_KEYS & file.keys() if "env" not in file} | {**changes}
-        naming = last if "env" in last else file
-        if "env" in naming:
-            naming["env"] = import_named(str(naming["env"]))
-        config = Config(*shipped, file, last, agent=parts.agent)
-        chosen = {*file, *changes}
-        if parts.agent and "num_envs" not in chosen and _may_mix_episodes(parts.agent):
+        config = Config(*shipped, *map(_with_env_imported, (file, last)), agent=parts.agent)
+        given = {*file, *changes}
+        if parts.agent and "num_envs" not in given and _may_mix_episodes(parts.agent):
             config = config.replace({"num_envs": 1})
-        if len(chosen) > len(config) / 2:  # a printed preset, or run.config: most are not choices
-            groups, inherited = config.groups.values(), ChainMap(*reversed(shipped))
-            unusual = (key for group in groups for key in group.model_dump(exclude_defaults=True))
-            chosen &= {key for key in unusual if config[key] != inherited.get(key)}
-        return cls(name, config, parts, chosen=frozenset(chosen))._with_env_checked(changes)
+        chosen = _real_choices(given, config, ChainMap(*reversed(shipped)))
+        return cls(name, config, parts, chosen=chosen)._with_env_checked(changes)
 
     @classmethod
     def of_stored(cls, record: Record, parts: Parts) -> "Plan":
@@ -120,15 +114,17 @@ class Plan:
 
     def for_playing(self, env: Env, config: Mapping[str, Any] | None) -> "Plan":
         """Plan to play a trained agent in `env`, with any settings that may change."""
-        own_env = self.parts.env
-        if not isinstance(env, str | None):  # in place of another function, it resets no setting
-            own_env, env = env, None if own_env else OWN_TASK
-        changes = merge_settings(config, env=env)
+        id_, function = (env, None) if isinstance(env, str) else (None, env)
+        changes = _with_env_imported(merge_settings(config, env=id_))
+        names_id = changes.get("env", OWN_TASK) != OWN_TASK
+        if function and names_id:
+            raise UsageError("env is a function, and config names an environment too. Give one.")
+        if function and not self.parts.env:  # in place of another function, it resets no setting
+            changes["env"] = OWN_TASK
         if "env" in changes:  # these two decide what the agent sees, so they stay
             changes = {key: self.config[key] for key in ("crop", "image_layout")} | changes
-        if changes.get("env", OWN_TASK) != OWN_TASK:
-            own_env, changes["env"] = None, import_named(str(changes["env"]))
-        plan = replace(self, parts=replace(self.parts, env=own_env))
+        function = None if names_id else function or self.parts.env
+        plan = replace(self, parts=replace(self.parts, env=function))
         plan = plan.changed(changes)._with_env_checked(changes)
         for key in changes.keys() - {*envs.TaskConfig.model_fields, *FREE_IN_EVALUATION}:
             if plan.config[key] != self.config[key]:
@@ -194,6 +190,18 @@ def collect_settings(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             warn(f"{key} is given twice, as {merged[key]!r} and as {value!r}. The latter is used.")
         merged[key] = value
     return merged
+
+
+def _with_env_imported(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {"env": import_named(str(settings["env"]))} if "env" in settings else settings
+
+
+def _real_choices(given: set[str], config: Config, preset: Mapping[str, Any]) -> frozenset[str]:
+    """Return the settings that the user chose. A printed preset gives many more than that."""
+    if len(given) < len(config) / 2:
+        return frozenset(given)
+    unusual = (key for g in config.groups.values() for key in g.model_dump(exclude_defaults=True))
+    return frozenset(key for key in unusual if key in given and config[key] != preset.get(key))
 
 
 def _check_agent(agent: Any) -> None:

@@ -10,10 +10,10 @@ from typing import Any
 import gymnasium as gym
 
 from rlcourse.agents import ALGORITHMS, Agent
-from rlcourse.config import Needs, Says
 from rlcourse.envs.config import Protocol
 from rlcourse.envs.normalisers import Normalisers, layers
 from rlcourse.errors import warn
+from rlcourse.settings import Needs, Says
 from rlcourse.storage.table import Table
 from rlcourse.training.evaluation import explain_unfinished
 from rlcourse.training.plan import Parts, Plan

@@ -33,8 +33,8 @@ class TransferSource(NamedTuple):
         old, algorithms = self.agent, (self.config.algorithm, config.algorithm)
         if not (isinstance(old, DQN) and isinstance(agent, DQN)) or len(set(algorithms)) > 1:
             raise UsageError(
-                "Transfer goes from dqn to dqn, or from drqn to drqn. The source is {} and the "
-                "new run is {}. Choose another source or preset.".format(*algorithms)
+                "Transfer needs the same algorithm in both runs, and one built on DQN. The source "
+                "is {} and the new run is {}. Choose another source or preset.".format(*algorithms)
             )
         source, target = f"The source (on {self.config.task.env})", config.task.env
         shapes = [each.network.encoder.output_space.shape for each in (old, agent)]

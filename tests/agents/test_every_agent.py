@@ -2,6 +2,8 @@ import pytest
 from helpers import EVERY_AGENT, checkpoint, quick, same
 
 from rlcourse import rules
+from rlcourse.agents import ALGORITHMS
+from rlcourse.api import prepare
 
 CALLERS = [*EVERY_AGENT.items(), ("double-cartpole", {"dueling": True})]
 
@@ -16,4 +18,8 @@ def test_a_learners_rules_are_the_ones_that_run(preset, config):
     names = plain.agent.rules.keys() - {"transfer_weights"}  # which needs a source
     mine = quick(preset, config=config, rules={name: watched(name) for name in names})
     assert same(checkpoint(mine), checkpoint(plain))
-    assert called == names
+    assert called == names, "remove a rule that is never called in default_rules"
+
+
+def test_the_shared_tests_have_a_preset_of_every_algorithm():
+    assert {prepare(preset).config.algorithm for preset in EVERY_AGENT} == ALGORITHMS.keys()

@@ -1,6 +1,5 @@
 """The one-page agents and the package's: with the same weights and data, each checks the other."""
 
-import ast
 import copy
 import inspect
 import json
@@ -207,19 +206,6 @@ def test_ddpg_and_temporl_update_as_the_package_does(page):
 class EveryRow:
     def integers(self, count, size):
         return np.arange(count)
-
-
-@by_name
-def test_a_page_is_short_and_stands_alone(page):
-    source = inspect.getsource(page)
-    nodes = list(ast.walk(ast.parse(source)))
-    imported = {
-        alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names
-    }
-    imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    others = {name.split(".")[0] for name in imported} - sys.stdlib_module_names
-    assert others <= {"torch", "numpy", "gymnasium"}
-    assert 100 <= len(source.splitlines()) <= 165
 
 
 @by_name

@@ -40,3 +40,15 @@ def test_a_printed_preset_opens_unless_it_turns_a_retired_setting_on():
     assert "overlap" not in rl.train("old.toml", episodes=1, progress=False).config
     with pytest.raises(rl.UsageError, match="no setting 'trial_streak'"):
         quick(config={"trial_streak": 3})
+
+
+def test_a_stored_run_has_the_defaults_of_settings_that_were_added_since():
+    assert (
+        rl.load(STORED / "format-1-ddpg").config.keys() == quick("ddpg-pendulum", 1).config.keys()
+    )
+
+
+def test_changing_what_config_returns_does_not_change_the_run():
+    run = rl.load(STORED / "format-1-ddpg")
+    run.config["hidden"].append(3)
+    assert run.config == rl.load(STORED / "format-1-ddpg").config

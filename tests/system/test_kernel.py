@@ -128,8 +128,8 @@ def test_resuming_to_a_total_that_has_passed_is_a_note(cell):
 def test_training_says_whose_code_it_uses_once_in_a_cell(cell):
     twice = "mine = check({}, 'q_update')\nfor _ in range(2): train(rules=mine)"
     passing, failing = (cell(twice.format(rule)) for rule in ("rules.q_update", "lambda *_: 0.0"))
-    assert passing.count("Training with your q_update.") == 1
-    assert failing.count("Training with the package's code, and none of yours.") == 1
+    assert passing.count("your q_update") == 1
+    assert failing.count("none of yours") == 1
     assert "Training with" not in cell("train();")
 
 

@@ -16,7 +16,7 @@ import rlcourse as rl
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
 RLCOURSE = sys.executable, "-m", "rlcourse"
-EVERY_AGENT = [
+AT_FULL_SIZE = [
     ("q-cliff", {"env_options": {"slip": 0.2}}),
     ("dueling-cartpole", {"replay_size": 40, "double": True, "target_every": 25}),
     ("dqn-cartpole", {"optimizer": "rmsprop", "log_every": 20}),
@@ -43,7 +43,7 @@ def test_every_agent_resumes_exactly_in_a_new_process_from_mid_episode_and_mid_h
         if training.clock.step > 70 and holding and not player.game_over:
             training.stop()
 
-    for preset, config in EVERY_AGENT:
+    for preset, config in AT_FULL_SIZE:
         assert (
             quick(preset, 130, config, out=preset, callbacks=[EveryStep(in_the_middle)]).step < 130
         )
@@ -52,8 +52,8 @@ def test_every_agent_resumes_exactly_in_a_new_process_from_mid_episode_and_mid_h
         for folder in sys.argv[1:]:
             rl.load(folder, device="cpu").resume(progress=False)
     """
-    python(resume, *dict(EVERY_AGENT))
-    for preset, config in EVERY_AGENT:
+    python(resume, *dict(AT_FULL_SIZE))
+    for preset, config in AT_FULL_SIZE:
         resumed, straight = rl.load(preset), quick(preset, 130, config)
         assert same(checkpoint(resumed), checkpoint(straight)), preset
         assert same(resumed.episodes.columns, straight.episodes.columns)

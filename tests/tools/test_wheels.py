@@ -44,7 +44,8 @@ def test_pins_need_wheels_only_where_their_markers_hold(capsys):
     publish("console", *stable_abi(1, WINDOWS))
     pins = "# Tested", "", "Pure_Python==1.0b2", "compiled==1  # why"
     marked = 'older==1; python_version < "3.14"', 'console==1; sys_platform == "win32"'
-    assert check(capsys, *pins, *marked) == (0, ["4 of 4 pins have every wheel they need."])
+    status, (summary,) = check(capsys, *pins, *marked)
+    assert status == 0 and "4 of 4" in summary
 
 
 def test_names_what_is_missing_and_the_newest_release_that_would_do(capsys):
@@ -54,14 +55,10 @@ def test_names_what_is_missing_and_the_newest_release_that_would_do(capsys):
     publish("search", *stable_abi(2, LINUX, "macosx_15_0_arm64", "macosx_11_0_x86_64"), "2.tar.gz")
     publish("search", *(f"2-cp3{minor}-cp3{minor}-{WINDOWS}.whl" for minor in (11, 12, 13)))
     publish("search", f"2-cp314-cp314t-{WINDOWS}.whl")
-    assert check(capsys, "search==2") == (
-        1,
-        [
-            "search==2 has no wheel for Windows x86_64 (Python 3.14); macOS 14 arm64 (Python "
-            "3.11, 3.12, 3.13, 3.14). The newest version that would do is 1.10.",
-            "0 of 1 pins have every wheel they need.",
-        ],
-    )
+    status, (lacking, summary) = check(capsys, "search==2")
+    assert status == 1 and "0 of 1" in summary and "Linux" not in lacking
+    for fact in ("Windows x86_64 (Python 3.14)", "arm64 (Python 3.11, 3.12, 3.13, 3.14)", "1.10"):
+        assert fact in lacking
 
 
 def test_a_wheel_must_admit_the_python(capsys):

@@ -134,3 +134,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
     run = rl.load("run", env=Counter)
     assert run.step == 30
     assert same(checkpoint(run.resume(progress=False)), checkpoint(quick(env=Counter)))
+
+
+@pytest.mark.parametrize("pack", [list, iter, lambda only: only[0]])
+def test_callbacks_can_be_a_list_a_generator_or_a_single_one(pack):
+    assert quick(callbacks=pack([rl.StopWhen(lambda _, step: step == 7)])).step == 7
