@@ -164,6 +164,8 @@ class Agent(ABC):
         """Put a stored state into the attribute `name`, whose present value is `part`."""
         if hasattr(part, "load_state_dict"):
             part.load_state_dict(stored)
+        elif isinstance(part, np.random.Generator):
+            part.bit_generator.state = stored
         elif isinstance(part, np.ndarray | torch.Tensor):
             with torch.no_grad():
                 part[...] = stored  # in place, as an optimiser may hold it
@@ -213,6 +215,8 @@ class Agent(ABC):
 
 def state_of(part: Any) -> Any:
     """Return what a checkpoint holds of an agent's attribute."""
+    if isinstance(part, np.random.Generator):
+        return part.bit_generator.state
     if isinstance(part, deque | set):
         return list(part)
     return part.state_dict() if hasattr(part, "state_dict") else part

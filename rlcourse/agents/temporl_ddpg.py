@@ -31,7 +31,7 @@ class TempoRLDDPG(DDPG):
     config: TempoRLDDPGConfig
     holds_actions = True
     policy_attributes = ("skip_network",)
-    training_attributes = "hold", "skip_replay", "skip_descent"
+    training_attributes = "hold", "skip_replay", "skip_descent", "skip_rng"
     rule_names = ("skip_transitions",)
     network_names = ("skip_network",)
 
@@ -93,10 +93,3 @@ class TempoRLDDPG(DDPG):
 
     def memory_needed(self) -> dict[str, int]:
         return self.config.bytes_needed(self, Replay, SkipReplay)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "skip_rng": self.skip_rng.bit_generator.state}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.skip_rng.bit_generator.state = state["skip_rng"]

@@ -1,6 +1,6 @@
 """A run's whole config: flat settings, each owned by the environment, the loop or the agent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -110,7 +110,7 @@ class LoopConfig(Settings):
         return self
 
 
-class Config(Mapping[str, Any]):
+class Config(dict[str, Any]):
     """Every setting, by group (`config.agent.lr`) and as a dictionary (`config["lr"]`)."""
 
     def __init__(self, *layers: Mapping[str, Any], agent: type[Agent] | None = None) -> None:
@@ -137,21 +137,12 @@ class Config(Mapping[str, Any]):
         self.agent, self.task = group.take_from(values), TaskConfig.take_from(values)
         self.loop = LoopConfig.take_from(values)
         self.groups = {"Environment": self.task, "Run": self.loop, "Agent": self.agent}
-        self._flat: dict[str, Any] = {"algorithm": name}
+        self["algorithm"] = name
         for each in self.groups.values():
-            self._flat |= each.model_dump(mode="json")
+            self.update(each.model_dump(mode="json"))
 
     def replace(self, changes: Mapping[str, Any]) -> "Config":
         return Config(self, changes, agent=self.own_agent)
-
-    def __getitem__(self, key: str) -> Any:
-        return self._flat[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._flat)
-
-    def __len__(self) -> int:
-        return len(self._flat)
 
     def to_toml(self) -> str:
         """Write every setting with its meaning, as a file that `train` accepts."""
