@@ -291,7 +291,8 @@ class Run:
                 self._open()
                 if self.interrupted:
                     raise stopped(self, [role for role, part in vars(self._parts).items() if part])
-        mention_if_large(self.folder)
+        if not self._record.code:  # a sweep says it once, of its whole folder
+            mention_if_large(self.folder)
         return self
 
 

@@ -231,3 +231,9 @@ def test_a_median_of_evaluations_has_corners_only_where_they_were_made():
     picture = plots.curves(rl.sweep({"a": ARM}, [0, 1, 2]), table="evaluations")
     assert picture.figure.axes[0].lines[0].get_xdata().tolist() == [0, 15, 30]
     picture.save("new/folder/curves.png")
+
+
+def test_a_sweep_mentions_its_size_once(monkeypatch, capsys):
+    monkeypatch.setattr("rlcourse.storage.places.LARGE", 1_000)
+    rl.sweep({"a": ARM}, [0, 1], "out")
+    assert capsys.readouterr().err.count(" MB.") == 1
