@@ -60,9 +60,8 @@ class Checked(gym.Wrapper):
         space: Any = env.observation_space
         if isinstance(space, spaces.Box) and space.dtype not in (np.uint8, np.float32):
             self.rlcourse_change = f"cast from {space.dtype} to float32"
-            is_whole = np.dtype(space.dtype).kind in "iu"
-            if is_whole and 2**24 < space.high.max() < np.iinfo(space.high.dtype).max:
-                warn(f"{space} becomes float32, which rounds whole numbers above 2²⁴. Scale them.")
+            if np.dtype(space.dtype).kind in "iu":
+                _warn_of_rounding(space)
             with np.errstate(over="ignore"):  # float64's widest bounds become infinite
                 space = spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
         self.space = self.observation_space = space
@@ -107,11 +106,12 @@ class Checked(gym.Wrapper):
 
     def render(self) -> Any:
         frame = self.env.render()
-        if self.render_mode != "rgb_array" or not isinstance(frame, np.ndarray):
+        if not isinstance(frame, np.ndarray):
             return frame
-        if frame.dtype.kind in "bf" and frame.max() <= 1:  # as MinAtar draws
-            frame = 255 * frame
-        return frame.round().clip(0, 255).astype(np.uint8)
+        if self.render_mode != "rgb_array" or frame.dtype == np.uint8:
+            return frame.copy()
+        scale = 255 if frame.dtype.kind in "bf" and frame.max() <= 1 else 1  # as MinAtar draws
+        return (scale * frame).round().clip(0, 255).astype(np.uint8)
 
     def _observation(self, observation: Any) -> Any:
         copy = _read(self.space, observation)
@@ -182,6 +182,13 @@ def _convert(space: Any, value: Any) -> np.ndarray:
     if not isinstance(space, spaces.Box) and copy not in space:
         raise _misfit(space, value, "is out of range")
     return copy
+
+
+def _warn_of_rounding(space: Any) -> None:
+    ends = np.iinfo(space.dtype)  # which stand for no bound
+    real = [b for b in (int(space.low.min()), int(space.high.max())) if ends.min < b < ends.max]
+    if max(map(abs, real), default=0) > 2**24:
+        warn(f"{space} becomes float32, which rounds whole numbers above 2²⁴. Scale them.")
 
 
 def _one_number(name: str, value: Any) -> float:

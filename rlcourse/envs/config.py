@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, model_validator
-from pydantic_core import to_jsonable_python
 
 from rlcourse.envs.names import registered_settings, standard_id
 from rlcourse.settings import Fraction, Needs, Says, Settings
@@ -22,8 +21,6 @@ BY_ID = Needs(lambda run: not run.parts.env, "your own function builds the envir
 IMAGES = Needs(lambda run: run.axes > 1, "there are no images (vector_history stacks vectors)")
 CHANNELS = Needs(lambda run: run.axes > 3 or run.image_layout == "flat", "there are no channels")
 
-# Tuples and arrays become the lists that run.json will hold, so that a resumed run agrees.
-AS_STORED = BeforeValidator(lambda x: to_jsonable_python(x, fallback=_as_list))
 Size = Annotated[int, Field(ge=1, le=1_000)]
 Layout = Literal["auto", "channels_first", "channels_last", "flat"]
 Rows = tuple[NonNegativeInt, NonNegativeInt]
@@ -32,10 +29,15 @@ CUT = Says("Observations", "{0[0]} rows cut from the top and {0[1]} from the bot
 FRAME_SKIP, NO_OPS = Says("Protocol", "frame skip {}"), Says("Protocol", "up to {} no-ops", None)
 
 
-def _as_list(value: Any) -> Any:
-    if not isinstance(value, np.ndarray | np.generic):
-        raise ValueError(f"A run folder cannot hold a {type(value).__name__}")
-    return value.tolist()
+def _with_lists(value: Any, depth: int = 0) -> Any:
+    """Turn tuples and numpy's types into what run.json will hold, so that a resumed run agrees."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict) and depth < 100:  # pydantic refuses what is nested much deeper
+        return {key: _with_lists(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple) and depth < 100:
+        return [_with_lists(inner, depth + 1) for inner in value]
+    return value
 
 
 def keys_reset_by(env: Any, before: Any) -> frozenset[str]:
@@ -67,7 +69,10 @@ class TaskConfig(Settings):
     fire_reset: Annotated[bool, ATARI, Says("Protocol", "FIRE at the start")] = False
     """Atari: press FIRE at the start of a game."""
     env_options: Annotated[
-        dict[str, JsonValue], AS_STORED, BY_ID, Says("Protocol", "options {}", off={})
+        dict[str, JsonValue],
+        BeforeValidator(_with_lists),
+        BY_ID,
+        Says("Protocol", "options {}", {}),
     ] = Field(default={})
     """Keywords for the environment's constructor, such as a grid's slip or an Atari game's mode."""
     max_episode_steps: Annotated[NonNegativeInt, Says("Protocol", "at most {:,} steps")] = 0

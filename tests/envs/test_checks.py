@@ -154,9 +154,10 @@ def test_a_harmless_breach_trains_with_one_warning(env, message):
     assert (len(warned), run.episodes["return"].tolist()) == (1, [10] * 6)
 
 
-def test_whole_numbers_too_large_for_float32_get_a_warning():
+@pytest.mark.parametrize("bounds", [(0, 2**40), (-(2**40), 0)])
+def test_whole_numbers_too_large_for_float32_get_a_warning(bounds):
     with pytest.warns(rl.UsageWarning, match="rounds whole numbers"):
-        make(TaskConfig(env=""), lambda: Counter(observations=spaces.Box(0, 2**40, (1,), int)))
+        make(TaskConfig(env=""), lambda: Counter(observations=spaces.Box(*bounds, (1,), int)))
 
 
 def test_what_an_environment_does_to_its_arguments_and_results_reaches_no_record(registered):

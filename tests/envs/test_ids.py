@@ -140,3 +140,9 @@ def test_a_minatar_game_depends_on_its_seed_and_not_on_the_game_before(game):
     for seed in range(30):
         first, _, again = play(seed, 2), play(99, 1), play(seed, 2)
         assert first == again
+
+
+@pytest.mark.parametrize("value", [{1: "a"}, {3, 4}, Path("maze.txt")])
+def test_an_option_that_a_run_folder_would_change_is_refused(value):
+    with pytest.raises(rl.UsageError, match="env_options"):
+        config_of("q-cliff", config={"env_options": {"layout": value}})
