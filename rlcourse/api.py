@@ -151,7 +151,7 @@ def load(
     run = Run(files, parts, device, weights)._open()
     if weights and not weights.exists():
         moments = "evaluations (eval_episodes)" if best else "the multiples of snapshot_every"
-        if best and run.config.get("best_by") == "training":
+        if best and run.config["best_by"] == "training":
             moments = "rows of metrics.csv"
         raise UsageError(f"There is no {weights}. A run keeps such agents only at {moments}.")
     return run

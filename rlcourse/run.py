@@ -97,7 +97,7 @@ class Run:
 
     @cached_property
     def agent(self) -> Agent:
-        plan = Plan.of_stored(self._record, self._parts)
+        plan = self._plan()
         if not self._weights.exists():
             raise UsageError(
                 f"{self._weights} is missing, so this run has curves but no agent. "
@@ -156,7 +156,7 @@ class Run:
 
     def make_env(self) -> gym.Env:
         """Build an environment as `agent` sees it in evaluation, for a loop of your own."""
-        return self._build_env(Plan.of_stored(self._record, self._parts))
+        return self._build_env(self._plan())
 
     def resume(
         self,
@@ -175,9 +175,9 @@ class Run:
         """
         record = self._open()._record
         asked = {"steps": steps, "episodes": episodes, "solved_return": solved_return}
-        plan = Plan.of_stored(record, self._parts).changed(merge_settings(None, **asked))
+        plan = self._plan().changed(merge_settings(None, **asked))
         self._check_can_resume()
-        bar = record.config.get("solved_return", "off")
+        bar = record.config["solved_return"]
         if progress and solved_return is None and bar != plan.config["solved_return"]:
             print(f"With a new budget it does not stop early. To let it: solved_return={bar:g}")
         if record.retired:
@@ -220,15 +220,15 @@ class Run:
             f"{self.step:,} steps on {self.protocol}>"
         )
 
+    def _plan(self) -> Plan:
+        return Plan.of_stored(self._record, self._parts)
+
     @contextmanager
     def _playing(
         self, env: Env, changes: Mapping[str, Any] | None
     ) -> Iterator[tuple[Agent, gym.Env, Plan]]:
         """Yield the agent, an environment and their plan, with the changes that were asked for."""
-        agent, plan = (
-            self.agent,
-            Plan.of_stored(self._record, self._parts).for_playing(env, changes),
-        )
+        agent, plan = self.agent, self._plan().for_playing(env, changes)
         if plan.config.agent != agent.config:
             agent = copy.copy(agent)
             agent.config = plan.config.agent
@@ -245,7 +245,7 @@ class Run:
         return env
 
     def _as_source(self, new_head: bool) -> TransferSource:
-        agent, config = copy.copy(self.agent), Plan.of_stored(self._record, self._parts).config
+        agent, config = copy.copy(self.agent), self._plan().config
         for part in ("replay", "descent"):  # a sweep would send these to every worker
             vars(agent).pop(part, None)
         return TransferSource(agent, config, self.step, new_head, self._statistics)

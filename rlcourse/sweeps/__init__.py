@@ -84,10 +84,10 @@ def sweep(
         if job not in failures:
             parts, where = vars(job.plan.parts), "auto" if scheduler else device
             runs[job.label].append(api.load(job.folder, device=where, **parts))
-    for label, run in {label: runs[label][0] for label in runs if runs[label]}.items():
-        state, own = load_state(Folder(run.folder).agent), bool(run._parts.agent)
-        for line in shortfalls(run.config, run.step, state["agent"], run.evaluations, own):
-            if run.config["log_level"] != "error":
+    for label in runs:
+        if runs[label] and (run := runs[label][0]).config["log_level"] != "error":
+            state, own = load_state(Folder(run.folder).agent), bool(run._parts.agent)
+            for line in shortfalls(run.config, state["step"], state["agent"], run.evaluations, own):
                 print(f"In {label!r}: {line}", file=sys.stderr)
     if progress:
         print(runs.summary() + f"\nSaved in {as_typed(root)}" * keep)

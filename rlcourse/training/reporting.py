@@ -38,9 +38,8 @@ class Log(Callback):
         with suppress(OSError), self.folder.log.open("a", encoding="utf-8") as file:
             print(time.strftime("%Y-%m-%d %H:%M:%S"), level.upper(), line, file=file)
         if LEVELS.index(level) >= LEVELS.index(self.level):
-            tqdm.write(
-                line, sys.stdout if level == "info" else sys.stderr
-            )  # above the progress bar
+            stream = sys.stdout if level == "info" else sys.stderr
+            tqdm.write(line, stream)  # which keeps clear of the progress bar
 
     def on_start(self, training: Training) -> None:
         self.evaluations, self.best = len(training.tables.evaluations), None
