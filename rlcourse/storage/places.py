@@ -1,29 +1,44 @@
 """Chooses the folder of a run or a sweep that was given none."""
 
+import atexit
 import itertools
 import os
+import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from rlcourse.errors import UsageError
-from rlcourse.storage.files import LOCK
+from rlcourse.storage.files import LOCK, locked
 
 LARGE = 100_000_000  # bytes
+NOT_KEPT = "rlcourse-not-kept-"
 
 
 @cache
-def _temporary() -> TemporaryDirectory:
-    """Make the folder of all runs with keep=False, which Python deletes as it exits."""
-    return TemporaryDirectory(prefix="rlcourse-not-kept-", ignore_cleanup_errors=True)
+def _temporary() -> Path:
+    """Make and lock the folder of all runs with keep=False, which Python deletes as it exits."""
+    _delete_abandoned()
+    atexit.register((stack := ExitStack()).close)
+    name = stack.enter_context(TemporaryDirectory(prefix=NOT_KEPT, ignore_cleanup_errors=True))
+    stack.enter_context(locked(Path(name)))
+    return Path(name)
+
+
+def _delete_abandoned() -> None:
+    """Delete the temporary folders of processes that were killed, whose locks are now free."""
+    for lock in Path(gettempdir()).glob(f"{NOT_KEPT}*/{LOCK}"):
+        if any(lock.parent.glob("*/")):  # while it is empty, its owner may be about to lock it
+            with suppress(UsageError), locked(lock.parent):
+                shutil.rmtree(lock.parent, ignore_errors=True)
 
 
 def is_temporary(folder: Path) -> bool:
     """Say whether `folder` will be deleted when Python exits."""
-    return bool(_temporary.cache_info().currsize) and folder.is_relative_to(_temporary().name)
+    return bool(_temporary.cache_info().currsize) and folder.is_relative_to(_temporary())
 
 
 def check_keep(out: str | Path | None, keep: bool) -> None:
@@ -36,7 +51,7 @@ def numbered_folders(name: str, keep: bool) -> Iterator[tuple[Path, bool]]:
 
     Only one process can make a folder, so parallel runs never take the same one.
     """
-    root = Path((os.environ.get("RLCOURSE_RUNS") or "runs") if keep else _temporary().name)
+    root = Path(os.environ.get("RLCOURSE_RUNS") or "runs") if keep else _temporary()
     for number in itertools.count(1):
         folder, is_new = (root / f"{name}-{number}").expanduser().absolute(), False
         try:

@@ -1,5 +1,6 @@
 """Every run gets a folder in runs/, unless its caller asks otherwise."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -29,6 +30,28 @@ print(rl.load(run.folder).folder)"""
     assert not Path(printed.splitlines()[-1]).parent.exists()
     assert sorted(path.name for path in Path("runs").iterdir()) == ["q-cliff-1", "q-cliff-2"]
     assert rl.load("runs/q-cliff-2").resume(9, progress=False).step == 9
+
+
+def test_the_temporary_folder_of_a_killed_process_is_deleted_and_a_live_one_is_not(tmp_path):
+    script = """from rlcourse.storage.places import numbered_folders
+print(next(numbered_folders("a", keep=False))[0], flush=True)
+input()"""
+    options = {"env": os.environ | {"TMPDIR": str(tmp_path)}, "stdin": subprocess.PIPE}
+
+    def start():
+        process = subprocess.Popen(
+            [sys.executable, "-c", script], stdout=subprocess.PIPE, encoding="utf-8", **options
+        )
+        return process, Path(process.stdout.readline().strip())
+
+    first, folder = start()
+    with first, start()[0] as second:
+        assert folder.is_dir()
+        first.kill()
+        first.wait()
+        second.communicate("\n")
+    subprocess.run([sys.executable, "-c", script], input=b"\n", env=options["env"], check=True)
+    assert not folder.exists()
 
 
 def test_runs_that_start_together_get_different_folders():
