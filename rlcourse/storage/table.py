@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class Table:
     def __init__(self, path: Path, columns: Iterable[str] = ()) -> None:
         self.path = path
         self.columns: dict[str, list[float]] = {name: [] for name in (*STAMP, *columns)}
+        self.listeners: list[Callable[[Mapping[str, float]], None]] = []  # each gets each new row
         if path.exists():
             self._read()
 
@@ -69,6 +70,8 @@ class Table:
         else:
             with writing(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
                 file.write(self._line(count))
+        for listener in self.listeners:
+            listener(self.last())
 
     def keep_until(self, step: int) -> None:
         """Drop the rows that a killed run wrote after its last checkpoint."""

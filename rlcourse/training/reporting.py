@@ -3,7 +3,9 @@
 import math
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -18,12 +20,6 @@ from rlcourse.training.config import Config
 from rlcourse.training.loop import Callback, Training
 
 LEVELS = "debug", "info", "warning", "error"
-
-
-def _row_is_due(training: Training) -> bool:
-    clock, settings = training.clock, training.config.loop
-    by_episodes = training.player.game_over and is_due(clock.episode, settings.log_every_episodes)
-    return by_episodes or is_due(clock.step, settings.log_every)
 
 
 class Log(Callback):
@@ -42,20 +38,18 @@ class Log(Callback):
             tqdm.write(line, stream)  # which keeps clear of the progress bar
 
     def on_start(self, training: Training) -> None:
-        self.evaluations, self.best = len(training.tables.evaluations), None
+        self.best = None
+        training.tables.metrics.listeners.append(partial(self._write_row, "training"))
+        training.tables.evaluations.listeners.append(partial(self._write_row, "evaluation"))
         if training.config.loop.best_by == "training":
             self.best = Best(training, self.folder.best, training.tables.metrics, "mean_return")
         self.write(f"training from step {training.clock.step} on {training.agent.device}")
 
     def on_step(self, training: Training) -> None:
-        if _row_is_due(training):
+        clock, settings = training.clock, training.config.loop
+        episode_is_due = is_due(clock.episode, settings.log_every_episodes)
+        if is_due(clock.step, settings.log_every) or (episode_is_due and training.player.game_over):
             self._add_row(training)
-        self._report_evaluation(training)
-
-    def on_end(self, training: Training) -> None:
-        self._report_evaluation(training)
-        ending = "interrupted" if training.interrupted else "finished"
-        self.write(f"{ending} at step {training.clock.step}")
 
     def _add_row(self, training: Training) -> None:
         settings, tables = training.config.loop, training.tables
@@ -71,14 +65,8 @@ class Log(Callback):
             if self.best:
                 self.best.offer(mean)
         tables.metrics.append(row)
-        self._line("training", row)
 
-    def _report_evaluation(self, training: Training) -> None:
-        if len(training.tables.evaluations) > self.evaluations:
-            self.evaluations = len(training.tables.evaluations)
-            self._line("evaluation", training.tables.evaluations.last())
-
-    def _line(self, kind: str, row: dict[str, float]) -> None:
+    def _write_row(self, kind: str, row: Mapping[str, float]) -> None:
         whole = *STAMP, "updates"
         values = (f"{name}={value:.{10 if name in whole else 4}g}" for name, value in row.items())
         self.write(" ".join([kind, *values]))
@@ -97,16 +85,16 @@ class TensorBoard(Callback):
 
         step = training.clock.step  # points that a killed run wrote beyond this are hidden
         self.writer = SummaryWriter(str(self.folder.tensorboard), purge_step=step and step + 1)
-        self.rows = {
-            name: len(table) * bool(step) for name, table in training.tables._asdict().items()
-        }
-        self._write_new_rows(training)
+        for name, table in training.tables._asdict().items():
+            table.listeners.append(partial(self._write_scalars, name))
+        training.tables.metrics.listeners.append(lambda _: self._write_agent(training))
 
-    def on_step(self, training: Training) -> None:
-        self._write_new_rows(training)
+    def _write_scalars(self, table: str, row: Mapping[str, float]) -> None:
+        for column in row.keys() - set(STAMP):
+            self.writer.add_scalar(f"{table}/{column}", row[column], int(row["step"]))
+
+    def _write_agent(self, training: Training) -> None:
         step = training.clock.step
-        if not _row_is_due(training):
-            return
         self.writer.add_scalar("metrics/learning_started", "q" in training.tables.metrics, step)
         self.writer.add_scalar("metrics/episodes", training.clock.episode, step)
         for owner, module in vars(training.agent).items():
@@ -117,19 +105,9 @@ class TensorBoard(Callback):
                     if parameter.grad is not None:
                         self.writer.add_histogram(f"gradients/{name}", parameter.grad, step)
 
-    def on_end(self, training: Training) -> None:
-        self._write_new_rows(training)
-
     def close(self) -> None:
         if self.writer:
             self.writer.close()
-
-    def _write_new_rows(self, training: Training) -> None:
-        for name, table in training.tables._asdict().items():
-            if len(table) > self.rows[name]:
-                self.rows[name], row = len(table), table.last()
-                for column in row.keys() - set(STAMP):
-                    self.writer.add_scalar(f"{name}/{column}", row[column], int(row["step"]))
 
 
 class ProgressBar(Callback):

@@ -66,10 +66,10 @@ def run_session(
             use_graphs(agent)
 
         log, checkpoints = Log(config, folder), Checkpoints(folder)
-        callbacks: list[Callback] = []
+        # Those that listen to the tables come first, so that they hear of an evaluation at step 0.
+        callbacks: list[Callback] = [log, *([TensorBoard(folder)] if settings.tensorboard else [])]
         if settings.evaluates:
             callbacks += [Evaluator(config, evaluation_envs(env, plan, stack), folder)]
-        callbacks += [log, *([TensorBoard(folder)] if settings.tensorboard else [])]
         if settings.render or settings.video_every:
             callbacks += [Spectator(config, env, folder)]
         callbacks += [checkpoints, *extra]
@@ -112,6 +112,8 @@ def run_session(
             checkpoints.save(training)  # before the last evaluation, which can be long
         for callback in callbacks:
             callback.on_end(training)
+        ending = "interrupted" if training.interrupted else "finished"
+        log.write(f"{ending} at step {training.clock.step}")
         facts = training.clock.step, agent.policy_state(), training.tables.evaluations
         for line in () if training.interrupted else shortfalls(config, *facts, agent.is_subclassed):
             log.write(line, "info" if in_a_sweep else "warning")  # a sweep says it once

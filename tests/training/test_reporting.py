@@ -27,6 +27,15 @@ def test_metrics_and_the_log(level, capsys):
     assert ("step=60" in capsys.readouterr().out) == (level == "info")
 
 
+def test_every_evaluation_reaches_the_log_and_tensorboard_once_across_a_resume():
+    config = {"tensorboard": True, "eval_every": 30, "eval_episodes": 1}
+    run = quick(env=Counter, config=config).resume(70, progress=False)
+    log = (run.folder / "train.log").read_text(encoding="utf-8")
+    assert re.findall(r"evaluation step=(\d+)", log) == ["0", "30", "60", "70"]
+    events = EventAccumulator(str(run.folder / "tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("evaluations/return")] == [0, 30, 60, 70]
+
+
 def test_the_progress_bar(capsys):
     quick(progress=True)
     assert "60/60" in capsys.readouterr().err
