@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import psutil
+
 
 class UsageError(ValueError):
     """A wrong call or input. The message names the cause and the fix."""
@@ -39,6 +41,15 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> i
         end = "up" if most == math.inf else f"to {most:,}"
         raise UsageError(f"{name} must be a whole number from {least} {end}, not {value!r}.")
     return int(value)
+
+
+def require_memory(size: int, what: str, advice: str) -> None:
+    """Refuse `size` bytes before they are filled, as the system would then kill the process."""
+    if size > 0.9 * (total := psutil.virtual_memory().total):
+        raise UsageError(
+            f"{what} would fill {min(size, 10**30) / 1e9:,.1f} GB, and the machine has "
+            f"{total / 1e9:,.1f} GB of memory. {advice}"
+        )
 
 
 def nearest(name: str, choices: Iterable[str], offers: Mapping[str, str] | None = None) -> str:

@@ -85,6 +85,11 @@ def with_spaces(**given):
         ("dqn-cartpole", with_spaces(actions=MultiBinary(999)), "4,096 combinations"),
         ("nec-cartpole", with_spaces(actions=Discrete(10**6)), "up to 10,000"),
         ("dqn-cartpole", with_spaces(observations=Discrete(10**12)), "100,000,000"),
+        (
+            "q-cliff",
+            with_spaces(observations=Discrete(10**8), actions=Discrete(10**6)),
+            "A table for.*GB",
+        ),
         ("q-cliff", with_spaces(observations=MultiBinary(999)), "A table for.*100,000,000"),
         ("q-cliff", with_spaces(observations=Discrete(10**8), actions=Discrete(10**6)), "memory"),
         ("dqn-cartpole", {"callbacks": [print]}, "StopWhen"),

@@ -43,6 +43,12 @@ class Step(NamedTuple):
     first: bool  # the environment was reset just before this step
     held: int  # the step's place in the decision's repetition, from 1
 
+    @property
+    def transition(self) -> tuple[Any, Any, float, Any, bool]:
+        """(s, a, r, s′, terminated), as a replay buffer takes them."""
+        action = self.decision.action
+        return self.observation, action, self.reward, self.next_observation, self.terminated
+
 
 @dataclass
 class Clock:

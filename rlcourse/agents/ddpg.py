@@ -74,14 +74,7 @@ class DDPG(Agent):
         return Decision(np.array(np.clip(action, low, high), self.action_space.dtype))
 
     def observe(self, step: Step) -> None:
-        self.replay.add(
-            step.observation,
-            step.decision.action,
-            step.reward,
-            step.next_observation,
-            step.terminated,
-            step.first,
-        )
+        self.replay.add(*step.transition, step.first)
 
     def update(self, clock: Clock) -> dict[str, float]:
         config = self.config

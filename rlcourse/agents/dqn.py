@@ -73,14 +73,7 @@ class DQN(Agent):
         return Decision(int(self.q_values(observation).argmax()))
 
     def observe(self, step: Step) -> None:
-        self.replay.add(
-            step.observation,
-            step.decision.action,
-            step.reward,
-            step.next_observation,
-            step.terminated,
-            step.first,
-        )
+        self.replay.add(*step.transition, step.first)
 
     def update(self, clock: Clock) -> dict[str, float]:
         config, metrics = self.config, {}

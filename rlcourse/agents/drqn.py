@@ -56,16 +56,8 @@ class DRQN(DQN):
 
     def observe(self, step: Step) -> None:
         before = step.decision.extras
-        self.replay.add(
-            step.observation,
-            step.decision.action,
-            step.reward,
-            step.next_observation,
-            step.terminated,
-            step.truncated,
-            step.first,
-            0 if before is None or self.config.start_state == "zero" else before,
-        )
+        state = 0 if before is None or self.config.start_state == "zero" else before
+        self.replay.add(*step.transition, step.truncated, step.first, state)
 
     def sample(self) -> Windows | None:
         config = self.config

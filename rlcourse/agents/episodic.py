@@ -15,6 +15,7 @@ from rlcourse.agents.configs import EpsilonConfig
 from rlcourse.errors import DivergedError, UsageError
 from rlcourse.memory import Dictionary, Trajectory, make_index, state_id
 from rlcourse.memory.devices import fits
+from rlcourse.rules.exploration import epsilon_greedy
 from rlcourse.settings import Needs
 
 MOST_MEMORIES = 10_000
@@ -94,13 +95,8 @@ class EpisodicAgent(Agent):
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
     ) -> Decision:
         key, id_, q, used = self.consult(observation)
-        return Decision(self.choose(q, rng, explore), extras=(key, id_, float(q.max()), used))
-
-    def choose(self, q: np.ndarray, rng: np.random.Generator, explore: bool) -> int:
-        if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
-            return int(rng.integers(self.actions))
-        best = np.flatnonzero(q == q.max())
-        return int(best[rng.integers(len(best))])  # a blank memory must try everything
+        action = epsilon_greedy(q, self.epsilon if explore else self.config.eval_epsilon, rng)
+        return Decision(action, extras=(key, id_, float(q.max()), used))
 
     @batched
     def consult(self, observation: Any) -> Any:

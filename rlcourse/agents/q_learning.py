@@ -7,10 +7,10 @@ from gymnasium import spaces
 from pydantic import Field, NonNegativeInt, model_validator
 
 from rlcourse.agents.base import Agent, AgentConfig, Clock, Decision, Names, Step, count_actions
-from rlcourse.errors import UsageError
+from rlcourse.errors import UsageError, require_memory
+from rlcourse.rules.exploration import epsilon_greedy
 from rlcourse.settings import Fraction, Needs
 
-LARGEST_TABLE = 10**9  # values
 FALLS = Needs(lambda run: run.epsilon_decay != "constant", "ε stays at epsilon_end")
 
 
@@ -51,11 +51,8 @@ class QLearning(Agent):
         if self.own_network or self.own_optimizer:
             raise UsageError("A table has no network or optimizer. Use the preset 'dqn-cartpole'.")
         states = int(self.observation_space.n)
-        if states * actions * getattr(self.config, "max_skip", 1) > LARGEST_TABLE:
-            raise UsageError(
-                f"A table for {states:,} states and {actions:,} actions would take more memory "
-                f"than the limit of {LARGEST_TABLE:,} values. Use the preset 'dqn-cartpole'."
-            )
+        size = 8 * states * actions * getattr(self.config, "max_skip", 1)
+        require_memory(size, f"A table for {states:,} states", "Use the preset 'dqn-cartpole'.")
         self.table = np.zeros((states, actions))
         self.epsilon = self.epsilon_at(0)
 
@@ -67,11 +64,8 @@ class QLearning(Agent):
     def act(
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
     ) -> Decision:
-        q = self.table[observation]
-        if rng.random() < (self.epsilon if explore else self.config.eval_epsilon):
-            return Decision(int(rng.integers(len(q))))
-        best = np.flatnonzero(q == q.max())
-        return Decision(int(best[rng.integers(len(best))]))  # a blank table must try everything
+        epsilon = self.epsilon if explore else self.config.eval_epsilon
+        return Decision(epsilon_greedy(self.table[observation], epsilon, rng))
 
     def observe(self, step: Step) -> None:
         entry = step.observation, step.decision.action

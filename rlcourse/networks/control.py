@@ -47,7 +47,7 @@ class Layers:
         return nn.Sequential(copy.deepcopy(self.encoder), *trunk), features
 
     def dense(self, inputs: int, widths: Sequence[int], outputs: int) -> nn.Sequential:
-        last = nn.Linear([inputs, *widths][-1], outputs)
+        (last,) = dense_layers([inputs, *widths][-1], (), False, outputs)
         return nn.Sequential(*dense_layers(inputs, widths, self.layer_norm), last)
 
 

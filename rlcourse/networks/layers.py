@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-import psutil
 import torch
 from torch import Tensor, nn
 
-from rlcourse.errors import UsageError
+from rlcourse.errors import UsageError, require_memory
 
 Convolutions = Sequence[tuple[int, int, int]]  # filters, kernel size, stride
 
@@ -17,14 +16,8 @@ BYTES_PER_WEIGHT = 20  # in a network, its target, its gradients, and Adam's two
 
 
 def check_weights_fit(count: int) -> None:
-    """Refuse `count` new weights before they are made, as the system would kill the process."""
-    total = psutil.virtual_memory().total
-    if count * BYTES_PER_WEIGHT > total:
-        raise UsageError(
-            f"This agent has too many weights to train in the machine's {total / 1e9:,.1f} GB of "
-            "memory. Lower hidden, convolutions, lstm_size or key_size, or give it smaller "
-            "observations or fewer actions."
-        )
+    advice = "Lower hidden, convolutions, lstm_size or key_size, or use smaller spaces."
+    require_memory(count * BYTES_PER_WEIGHT, "This agent has too many weights. They", advice)
 
 
 class Convolution(nn.Conv2d):

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
-import psutil
 import torch
 from torch import nn
 
 from rlcourse.agents import Agent
-from rlcourse.errors import UsageError, nearest
+from rlcourse.errors import UsageError, nearest, require_memory
 
 # For processes that share the cores.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -85,13 +84,9 @@ def build_on_device(
 
 def check_memory(agent: Agent) -> None:
     """Refuse a run whose buffers and batches would not fit in the machine's memory."""
-    needed, total = agent.memory_needed(), psutil.virtual_memory().total
-    if (size := sum(needed.values())) > 0.9 * total:
-        large = [name for name, each in needed.items() if 10 * each > size]
-        raise UsageError(
-            f"This run would fill {min(size, 10**30) / 1e9:,.1f} GB, and the machine has "
-            f"{total / 1e9:,.1f} GB of memory. Lower {' or '.join(large)}."
-        )
+    size = sum((needed := agent.memory_needed()).values())
+    large = [name for name, each in needed.items() if 10 * each > size]
+    require_memory(size, "This run", f"Lower {' or '.join(large)}.")
 
 
 @contextmanager
