@@ -69,12 +69,16 @@ def test_needs_only_the_standard_library_and_parses_on_old_pythons():
     assert {name.split(".")[0] for name in names} <= sys.stdlib_module_names
 
 
-def test_installs_once_and_again_when_the_versions_change(start):
+def test_installs_once_and_then_opens_jupyterlab(start):
     for _ in range(2):
         assert start.main(["--no-browser"]) == 0
     assert sum("pip install" in command for command in start.commands) == 1
     assert start.commands[-1].endswith("--no-browser")
     assert start.OPEN_LAB in start.commands[-1]
+
+
+def test_installs_again_for_the_tools_and_when_the_versions_change(start):
+    start.main([])
     for _ in range(2):  # first for the tools, and then for the new version
         start.commands.clear()
         start.main(["install"]), start.main([])

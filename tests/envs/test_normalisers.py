@@ -67,6 +67,11 @@ def test_returns_are_reported_before_normalising_and_learned_after():
     assert 1 not in run.agent.replay.columns["rewards"]
 
 
+def test_so_is_the_return_of_an_episode_that_an_outer_time_limit_ends():
+    run = quick(env=normalised, config={"max_episode_steps": 5})
+    assert set(run.episodes["return"]) == {5}
+
+
 def test_the_wrapper_must_come_along():
     run = quick(env=normalised)
     with pytest.raises(rl.UsageError, match="behind NormalizeObservation"):

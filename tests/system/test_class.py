@@ -6,13 +6,18 @@ import os
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
 from classwork import OLD_MASTERS, as_bytes, edited, named, solved
 from nbformat.v4 import new_code_cell
 
 from rlcourse_teaching import cells
 from rlcourse_teaching.release import Master
+
+pytestmark = pytest.mark.xdist_group("class")  # so that the class is graded once
 
 FULL = 7
 RIGHT = "return priorities**alpha / (priorities**alpha).sum()"
@@ -99,10 +104,9 @@ def made_up_class(master):
     }
 
 
-def test_a_class_of_thirty_in_one_go(tmp_path):
+def grade_the_class():
     path = without_torch(OLD_MASTERS / "a1_replay.ipynb")
     students, roster = made_up_class(Master(path)), ["Class list;;", "", "IDENTIFIER;Full Name"]
-    assert len(students) == 30
     with zipfile.ZipFile("moodle.zip", "w") as export:
         for number, (name, (files, *_)) in enumerate(students.items(), 100):
             roster += [f"Participant {number};{name}", ";"]
@@ -112,32 +116,59 @@ def test_a_class_of_thirty_in_one_go(tmp_path):
             for file, data in files.items():
                 place = f"{name}_{number}_assignsubmission_file_/{file}"
                 export.writestr(zipfile.ZipInfo(place), data)
-    (tmp_path / "roster.csv").write_text("\r\n".join(roster), encoding="utf-8-sig")
-    before = (tmp_path / "moodle.zip").read_bytes()
+    Path("roster.csv").write_text("\r\n".join(roster), encoding="utf-8-sig")
+    before = Path("moodle.zip").read_bytes()
 
     options = "--out", "marks", "--roster", "roster.csv", "--seconds", "6", "--memory", "0.4"
     command = sys.executable, "-m", "rlcourse", "grade", path, "moodle.zip", *options
     environment = os.environ | {"PATH": os.defpath}  # not activated
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
-
     assert done.returncode == 0, done.stderr
-    assert "29/29" in done.stderr  # the progress bar
-    with (tmp_path / "marks/grades.csv").open(encoding="utf-8-sig", newline="") as file:
+    with Path("marks/grades.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = {row["name"]: row for row in csv.DictReader(file)}
-    rows["=SUM(1+1)"] = rows.pop("'=SUM(1+1)")
-    assert rows.keys() == students.keys()
-    for name, (_, total, words) in students.items():
+    pages = {n: Path("marks/feedback", r["feedback"]).read_text("utf-8") for n, r in rows.items()}
+    exports = before, Path("moodle.zip").read_bytes()
+    return SimpleNamespace(
+        students=students, rows=rows, pages=pages, progress=done.stderr, exports=exports
+    )
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("class")):
+        return grade_the_class()
+
+
+def test_each_of_thirty_students_gets_the_right_marks_and_remarks(graded):
+    rows = {name.removeprefix("'"): row for name, row in graded.rows.items()}
+    assert rows.keys() == graded.students.keys()
+    for name, (_, total, words) in graded.students.items():
         row = rows[name]
         assert row["total"] == ("" if total is None else str(total)), row
         assert words in f"{row['status']}; {row['notes']}", row
         assert row["q7_written"] == ("" if total is None else "unmarked")
 
-    pages = {
-        n: (tmp_path / "marks/feedback" / r["feedback"]).read_text("utf-8") for n, r in rows.items()
-    }
-    assert "the rarest transition" in pages["Cy Wrong"]
-    assert "Zoë Müller-Núñez" in pages["Zoë Müller-Núñez"]
-    assert "&lt;script&gt;" in pages["<b>Bea<b>"]
-    for secret in ("<script>", "<b>Bea", "HIDDEN", "0.01, 0.04, 0.16", "np.allclose"):
-        assert not any(secret in page for page in pages.values())
-    assert (tmp_path / "moodle.zip").read_bytes() == before
+
+def test_a_progress_bar_counts_the_submissions(graded):
+    assert "29/29" in graded.progress
+
+
+def test_feedback_gives_the_hint_of_a_failed_test(graded):
+    assert "the rarest transition" in graded.pages["Cy Wrong"]
+
+
+def test_what_students_write_stays_text(graded):
+    assert "'=SUM(1+1)" in graded.rows
+    assert "Zoë Müller-Núñez" in graded.pages["Zoë Müller-Núñez"]
+    assert "&lt;script&gt;" in graded.pages["<b>Bea<b>"]
+    assert not any("<script>" in page or "<b>Bea" in page for page in graded.pages.values())
+
+
+def test_no_feedback_quotes_a_hidden_test(graded):
+    for secret in ("HIDDEN", "0.01, 0.04, 0.16", "np.allclose"):
+        assert not any(secret in page for page in graded.pages.values())
+
+
+def test_the_export_is_left_as_it_was(graded):
+    before, after = graded.exports
+    assert after == before

@@ -80,19 +80,29 @@ def test_a_solved_task_stops_early(bar, steps):
     assert run.resume(70, progress=False).step == 70
 
 
-def test_a_run_says_that_it_is_solved_and_when_it_will_no_longer_stop_for_that(capsys):
-    config = {"solved_return": 10, "eval_episodes": 3}
-    run = quick(env=Counter, config=config, progress=True)
+SOLVABLE = {"solved_return": 10, "eval_episodes": 3}
+
+
+def test_a_run_says_that_it_is_solved(capsys):
+    quick(env=Counter, config=SOLVABLE, progress=True)
     assert "Solved at step 10" in capsys.readouterr().out
-    assert run.resume(70, solved_return=10).step == 20
+
+
+def test_a_resumed_run_stops_early_if_it_is_given_the_bar_again(capsys):
+    assert quick(env=Counter, config=SOLVABLE).resume(70, solved_return=10).step == 20
     assert "not stop early" not in capsys.readouterr().out
-    assert run.resume(80).step == 80
+
+
+def test_otherwise_it_uses_its_new_budget_and_says_so(capsys):
+    assert quick(env=Counter, config=SOLVABLE).resume(80).step == 80
     said = capsys.readouterr().out
     assert "solved_return=10" in said
     assert "Solved" not in said
 
+
+def test_a_run_that_a_callback_stops_does_not_claim_to_be_solved(capsys):
     stop = [rl.StopWhen(lambda _, step: step == 5)]
-    quick(env=Counter, config=config | {"solved_return": 11}, callbacks=stop, progress=True)
+    quick(env=Counter, config=SOLVABLE | {"solved_return": 11}, callbacks=stop, progress=True)
     assert "Solved" not in capsys.readouterr().out
 
 
