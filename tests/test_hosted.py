@@ -39,7 +39,7 @@ def test_the_requirements_admit_all_that_colab_has():
         if not each.marker or each.marker.evaluate({"python_version": "3.13"})
     }
     # pygame-ce must not be among these, because it would overwrite Colab's pygame.
-    assert needed.keys() - hosted.keys() <= {"faiss-cpu", "jupyterlab", "loky", "tomlkit"}
+    assert needed.keys() - hosted.keys() <= {"faiss-cpu", "jupyterlab", "loky"}
     assert not [name for name in needed.keys() & hosted.keys() if hosted[name] not in needed[name]]
 
 
