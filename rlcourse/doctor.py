@@ -18,7 +18,7 @@ def _machine() -> str:
     memory = psutil.virtual_memory().total / 1e9
     devices = ", ".join(available_devices())
     cores, auto = psutil.cpu_count(), pick_device("auto")
-    return f"{cores} cores, {memory:.0f} GB; devices: {devices}; auto is {auto}"
+    return f"{cores} cores, {memory:.0f} GB; devices: {devices}; large agents train on {auto}"
 
 
 def torch_build_advice() -> str:
