@@ -25,17 +25,11 @@ from rlcourse.training.environments import side_by_side
 from rlcourse.training.evaluation import Episode, Evaluation
 from rlcourse.training.loop import Callback
 from rlcourse.training.plan import Env, Parts, Plan, merge_settings
-from rlcourse.training.remarks import announce, name_algorithm
+from rlcourse.training.remarks import announce, name_algorithm, warn_of_idle_settings
 from rlcourse.training.reporting import ProgressBar
 from rlcourse.training.screens import screens
 from rlcourse.training.session import FinishedError, run_session
-from rlcourse.training.stopping import (
-    StopButton,
-    Stopped,
-    notebook,
-    stopped,
-    stopping_at_once,
-)
+from rlcourse.training.stopping import StopButton, Stopped, notebook, stopped, stopping_at_once
 from rlcourse.training.transfer import TransferSource
 
 
@@ -237,6 +231,7 @@ class Run:
             torch_settings(plan.config.loop.threads),
             self._build_env(plan) as first,
         ):
+            warn_of_idle_settings(plan, first)
             yield agent, first, plan
 
     def _build_env(self, plan: Plan) -> gym.Env:

@@ -116,7 +116,7 @@ class Plan:
         """Plan to play a trained agent in `env`, with any settings that may change."""
         id_, function = (env, None) if isinstance(env, str) else (None, env)
         changes = _with_env_imported(merge_settings(config, env=id_))
-        names_id = changes.get("env", OWN_TASK) != OWN_TASK
+        chosen, names_id = frozenset(changes), changes.get("env", OWN_TASK) != OWN_TASK
         if function and names_id:
             raise UsageError("env is a function, and config names an environment too. Give one.")
         if function and not self.parts.env:  # in place of another function, it resets no setting
@@ -124,7 +124,7 @@ class Plan:
         if "env" in changes:  # these two decide what the agent sees, so they stay
             changes = {key: self.config[key] for key in ("crop", "image_layout")} | changes
         function = None if names_id else function or self.parts.env
-        plan = replace(self, parts=replace(self.parts, env=function))
+        plan = replace(self, parts=replace(self.parts, env=function), chosen=chosen)
         plan = plan.changed(changes)._with_env_checked(changes)
         for key in changes.keys() - {*envs.TaskConfig.model_fields, *FREE_IN_EVALUATION}:
             if plan.config[key] != self.config[key]:

@@ -43,8 +43,8 @@ def name_algorithm(config: Mapping[str, Any], agent: type[Agent] | str | None = 
     return f"{name} ({', '.join(switches)})" if switches else name
 
 
-def describe_run(plan: Plan, env: gym.Env) -> list[str]:
-    """Say in a few lines what a run trains, and warn of each chosen setting that has no effect."""
+def warn_of_idle_settings(plan: Plan, env: gym.Env) -> set[str]:
+    """Return the settings that have no effect, and warn of each that the user chose."""
     config, space, groups = plan.config, env.observation_space, plan.config.groups.values()
     run = SimpleNamespace(**config)
     run.is_atari, run.parts = config.task.is_atari, plan.parts
@@ -56,16 +56,21 @@ def describe_run(plan: Plan, env: gym.Env) -> list[str]:
     for key in sorted((plan.chosen & idle.keys()).difference(free)):
         if config[key] and config[key] != "auto" and (key, config[key]) != ("history", 1):
             warn(f"{key} = {config[key]!r} has no effect, as {idle[key]}. Remove it.")
+    return set(idle)
 
+
+def describe_run(plan: Plan, env: gym.Env) -> list[str]:
+    """Say in a few lines what a run trains, and warn of each chosen setting that has no effect."""
+    config, idle = plan.config, warn_of_idle_settings(plan, env)
     facts = defaultdict[str, list[str]](list)
     facts["Algorithm"] += [name_algorithm(config, plan.parts.agent)]
     facts["Environment"] += [str(Protocol.of(config))]
-    if not run.is_atari and (ale := getattr(env.unwrapped, "ale", None)):
+    if not config.task.is_atari and (ale := getattr(env.unwrapped, "ale", None)):
         sticky = ale.getFloat("repeat_action_probability")
         facts["Environment"] += [f"an Atari game with sticky actions {sticky:g}, as you built it"]
     facts["Wrappers whose statistics are frozen in evaluation"] += Normalisers(env).wrappers
     facts["Observations"] += filter(None, (vars(w).get("rlcourse_change") for w in layers(env)))
-    for key, says in (pair for group in groups for pair in group.marks(Says)):
+    for key, says in (pair for group in config.groups.values() for pair in group.marks(Says)):
         if key not in idle and config[key] != says.off and says.topic != "Protocol":
             facts[says.topic] += [f"{says.words.format(config[key])} ({key})"]
     return [f"{topic}: {'; '.join(facts[topic])}." for topic in facts if facts[topic]]

@@ -105,6 +105,14 @@ def test_a_setting_with_no_effect_gets_a_warning_and_the_run_goes_on(config, par
     assert len(warned) == 1
 
 
+@pytest.mark.parametrize("use", [rl.Run.evaluate, rl.Run.play])
+def test_so_does_one_that_is_given_for_playing(use):
+    run = quick(env=Counter)
+    with pytest.warns(rl.UsageWarning, match="env_options = .* has no effect") as warned:
+        use(run, config={"env_options": {"length": 3}})
+    assert len(warned) == 1
+
+
 def test_so_does_one_in_a_file_and_one_in_a_sweep():
     Path("mine.toml").write_text('base = "dqn-cartpole"\nsticky_actions = 0.25\nsteps = 5')
     for train in (rl.train, lambda file: rl.sweep(file, [0, 1], workers=1)):
