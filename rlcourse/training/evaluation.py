@@ -192,6 +192,7 @@ class Episode:
 
     @property
     def rewards(self) -> np.ndarray:
+        """The rewards as the agent learns them, so they are clipped if `clip_rewards` is set."""
         return np.array([step.reward for step in self.steps])
 
     @property
