@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -55,8 +56,10 @@ def draw_image(ax: Any, image: np.ndarray, title: str, **options: Any) -> Any:
 def draw_bars(ax: Any, names: Sequence[str], values: Any, chosen: int) -> None:
     """Draw a horizontal bar for each name, from the top down, with the `chosen` one in orange."""
     colours = [ORANGE if place == chosen else BLUE for place in range(len(names))]
-    ax.barh(names, values, color=colours, edgecolor=colours)
-    ax.yaxis.set_inverted(True)
+    # ax.barh would make a patch for each bar, which slows a widget down by a tenth.
+    boxes = [[(0, y - 0.4), (x, y - 0.4), (x, y + 0.4), (0, y + 0.4)] for y, x in enumerate(values)]
+    ax.add_collection(PolyCollection(boxes, color=colours))
+    ax.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.4, -0.6))
 
 
 def draw_band(ax: Any, x: Any, rows: np.ndarray, colour: str, **line: Any) -> None:

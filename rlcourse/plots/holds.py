@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.patches import Arc
 
 from rlcourse.agents import DDPG, FiGAR
 from rlcourse.errors import UsageError
@@ -26,12 +25,13 @@ def skip_graph(longest: int = 7) -> Explorer:
     ax.set_xlabel("the states that one repeated action passes through")
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.legend(loc="upper right", frameon=False)
+    arc = np.append(1 - np.exp(-1j * np.linspace(0, np.pi, 60)), np.nan) / 2  # from 0 to 1
 
     def draw(m: int) -> None:
         skips = [(i, j) for i in range(m) for j in range(1, m + 1 - i)]
-        for i, j in skips:
-            colour, width = (ORANGE, 2.5) if i + j == m else (BLUE, 1)
-            ax.add_artist(Arc((i + j / 2, 0), j, j, theta2=180, color=colour, linewidth=width))
+        for newest, colour, width in (False, BLUE, 1), (True, ORANGE, 2.5):
+            points = np.ravel([i + j * arc for i, j in skips if (i + j == m) == newest])
+            ax.plot(points.real, points.imag, color=colour, linewidth=width)
         ax.plot(np.zeros(m + 1), "ko", ms=9, zorder=3)
         ax.set_title(f"Steps repeated: {m}.  Skips taught: {len(skips)}.")
 

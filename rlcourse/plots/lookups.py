@@ -78,9 +78,8 @@ def lookup_explorer(episode: Episode) -> Explorer:
         found, q = lookups[action], [each.q for each in lookups]
         assert found.frames is not None
         now.imshow(to_grey(observation[-1]), cmap="gray", vmin=0, vmax=1.25)
-        canvas.draw_bars(bars, names, q, action)
+        canvas.draw_bars(bars, ["▶ " * (a == taken) + n for a, n in enumerate(names)], q, action)
         bars.set(xlabel="Q(s, a)", xlim=(min(0, *q), 1.05 * max(q) if max(q) > 0 else 1))
-        bars.set_yticks(range(len(q)), ["▶ " * (a == taken) + n for a, n in enumerate(names)])
         for i, weight in enumerate(_written_weights(found)):
             y, x = 1.7 * (i // ACROSS), 1.06 * (i % ACROSS)
             frame = _compared(found.frames[i], observation[-1])

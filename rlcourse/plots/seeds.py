@@ -94,6 +94,9 @@ def resampled_seeds(scores: Mapping[str, np.ndarray]) -> Explorer:
     right.set_xlabel(as_text(f"mean of {second} − mean of {first}"))
     right.set_ylabel(f"share of {STUDIES:,} studies")
     right.yaxis.set_major_formatter("{x:5.1%}")  # about as wide for any number of seeds
+    right.axvline(truth, color="k", linestyle="--", label="with all seeds")
+    found = right.axvline(0, color="k", label="this study")
+    right.legend(loc="upper left", fontsize=9)
 
     def draw(seeds: int, study: int) -> None:
         means = []
@@ -108,9 +111,7 @@ def resampled_seeds(scores: Mapping[str, np.ndarray]) -> Explorer:
         shares = np.histogram(gaps, edges)[0] / STUDIES
         right.stairs(shares * ~wrong, edges, fill=True, color="#cccccc")
         right.stairs(shares * wrong, edges, fill=True, color=RED)
-        right.axvline(truth, color="k", linestyle="--", label="with all seeds")
-        right.axvline(gaps[study - 1], color="k", label="this study")
-        right.legend(loc="upper left", fontsize=9)
+        found.set_xdata([gaps[study - 1]])
         right.set(ylim=(0, 1.1 * shares.max()), xlim=(-1.02 * reach, 1.02 * reach))
         right.set_title(f"{np.mean(gaps * truth < 0):.0%} of studies rank them the other way (red)")
 

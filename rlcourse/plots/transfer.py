@@ -104,6 +104,7 @@ def layer_changes(source: Any, episode: Episode) -> Explorer:
     figure, axes = new_figure(9.5, 5.6, "of;oF;bm;bM", width_ratios=[1, 2.6])
     frame, bars, filter_rows, map_rows = axes[0], axes[3], axes[1:3], axes[4:]
     bars.set_xlabel("distance moved:\n‖after − before‖ / ‖before‖")
+    bars.set_xlim(0, 1.05 * max(moved.values()) or 1)
     for ax in (frame, *filter_rows, *map_rows):
         ax.axis("off")
 
