@@ -1,7 +1,8 @@
 """Atari games in other processes, which emulate while the training process updates its network.
 
 Threads would not do, as the emulator holds Python's lock. Nor would ale-py's vector interface,
-which cannot crop, seed a single game, or repeat our no-ops and sticky actions.
+which cannot crop, seed a single game, or repeat our no-ops and sticky actions. A Dask worker may
+not use multiprocessing or loky, so we start the processes ourselves.
 """
 
 import os

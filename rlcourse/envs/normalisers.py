@@ -81,6 +81,8 @@ def _statistics(wrapper: gym.Wrapper) -> dict[str, Any]:
 
 
 class _Scoring(gym.Wrapper):
+    """Reports the return at every step, as a wrapper further out may end the episode."""
+
     score = 0.0
 
     def reset(self, **options: Any) -> Any:

@@ -99,7 +99,10 @@ class Table:
 
 
 def _parse(text: str, required: Iterable[str]) -> dict[str, list[float]]:
-    """Read the columns. Sorting, blank rows and unnamed columns from a spreadsheet do no harm."""
+    """Read the columns. Sorting, blank rows and unnamed columns from a spreadsheet do no harm.
+
+    pandas would fill up a row that was cut off in mid-write, and take it for data.
+    """
     lines = csv.reader(io.StringIO(text), skipinitialspace=True)
     header, *rows = [row for row in lines if any(row)] or [[]]
     if wrong := [name for name in (*required, *header) if name and header.count(name) != 1]:
