@@ -95,8 +95,11 @@ class EpisodicAgent(Agent):
         self, observation: Any, carry: Any, rng: np.random.Generator, explore: bool = True
     ) -> Decision:
         key, id_, q, used = self.consult(observation)
-        action = epsilon_greedy(q, self.epsilon if explore else self.config.eval_epsilon, rng)
-        return Decision(action, extras=(key, id_, float(q.max()), used))
+        return Decision(self.choose(q, rng, explore), extras=(key, id_, float(q.max()), used))
+
+    def choose(self, q: np.ndarray, rng: np.random.Generator, explore: bool) -> int:
+        """Pick an action from its Q-values. Override this to explore in another way."""
+        return epsilon_greedy(q, self.epsilon if explore else self.config.eval_epsilon, rng)
 
     @batched
     def consult(self, observation: Any) -> Any:
