@@ -88,10 +88,9 @@ def with_spaces(**given):
         (
             "q-cliff",
             with_spaces(observations=Discrete(10**8), actions=Discrete(10**6)),
-            "A table for.*GB",
+            "A table for.*GB.*memory",
         ),
         ("q-cliff", with_spaces(observations=MultiBinary(999)), "A table for.*100,000,000"),
-        ("q-cliff", with_spaces(observations=Discrete(10**8), actions=Discrete(10**6)), "memory"),
         ("dqn-cartpole", {"callbacks": [print]}, "StopWhen"),
         ("dqn-cartpole", {"env": Counter, "config": {"video_every": 1}}, "no pictures"),
     ],

@@ -141,6 +141,7 @@ def graded(tmp_path_factory):
 
 def test_each_of_thirty_students_gets_the_right_marks_and_remarks(graded):
     rows = {name.removeprefix("'"): row for name, row in graded.rows.items()}
+    assert len(graded.students) == 30
     assert rows.keys() == graded.students.keys()
     for name, (_, total, words) in graded.students.items():
         row = rows[name]
