@@ -47,6 +47,7 @@ class Layers:
         return nn.Sequential(copy.deepcopy(self.encoder), *trunk), features
 
     def dense(self, inputs: int, widths: Sequence[int], outputs: int) -> nn.Sequential:
+        # The output layer draws its weights first. Another order would change every seed's run.
         (last,) = dense_layers([inputs, *widths][-1], (), False, outputs)
         return nn.Sequential(*dense_layers(inputs, widths, self.layer_norm), last)
 
