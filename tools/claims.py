@@ -3,20 +3,23 @@
 import argparse
 import csv
 import json
-import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 import rlcourse as rl
 from rlcourse import claims
+from rlcourse.claims.claim import Record
 from rlcourse.cli.options import parse_seeds
 from rlcourse.sweeps import SweepError
 
-UNFINISHED = Path(__file__).parents[1] / "runs" / "claims"
-TUNING_SEEDS = [0, 1, 2]
+Row = tuple[str, str]  # an arm's label, and a setting as JSON
+Scores = dict[Row, dict[str, str]]
+
+TUNING_SEEDS = [0, 1, 2, 3, 4]
 NO_CURVES = {"eval_every": 0, "snapshot_every": 0}  # quicker, and changes no score
 
 
@@ -30,49 +33,71 @@ def retrain(claim: claims.Claim, seeds: list[int], as_json: bool, workers: int |
         print(f"\n{claims.table(claim, runs)}")
 
 
-def record(
-    claim: claims.Claim, kind: Any, labels: list[str], seeds: list[int], workers: int | None
-) -> None:
-    """Train these arms' grids, or each value of the dial, and replace their rows of the record."""
-    variants = {}
-    for label in claim.arms(labels):
-        if kind == "dial":
-            changes = {
-                str(value): {"env_options": {claim.dial: value}} for value in claim.dial_values
-            }
-        else:
-            changes = {json.dumps(trial): trial for trial in claim.arm[label].trials() if trial}
-        for setting, config in changes.items():
-            variants[label, setting] = claim.arms([label], config=config | NO_CURVES)[label]
-    header, kept = ["arm", "setting", *(f"seed {seed}" for seed in seeds)], []
-    if others := claim.arm.keys() - labels:
-        earlier, *kept = csv.reader(claim.record(kind).read_text(encoding="utf-8").splitlines())
-        kept = [row for row in kept if row[0] in others]
-        if earlier != header:
-            raise rl.UsageError("The other arms have other seeds. Leave out --arm to record all.")
-    arms = {f"{label} {setting}": arm for (label, setting), arm in variants.items()}
-    out = UNFINISHED / f"{claim.name}-{kind}"
+def planned(claim: claims.Claim, kind: Record) -> list[Row]:
+    """List the rows that a record should have."""
+    if kind == "dial":
+        return [(label, str(value)) for label in claim.arm for value in claim.dial_values]
+    if kind == "trials":
+        return [(label, json.dumps(x)) for label, arm in claim.arm.items() for x in arm.trials()]
+    return list(read(claim.record(kind)))
+
+
+def read(path: Path) -> dict[Row, dict[str, str]]:
+    rows = csv.DictReader(path.read_text(encoding="utf-8").splitlines() if path.exists() else [])
+    return {(row["arm"], row["setting"]): row for row in rows}
+
+
+def train(claim: claims.Claim, rows: list[Row], seeds: list[int], workers: int | None) -> Scores:
+    """Score each row on each seed. A run that diverges scores nan."""
+    arms = {}
+    for label, setting in rows:
+        change = json.loads(setting)
+        config = change if isinstance(change, dict) else {"env_options": {claim.dial: change}}
+        arms[f"{label} {setting}"] = claim.arms(label, config=config | NO_CURVES)[label]
     try:
-        runs = rl.sweep(arms, seeds, out, workers=workers, device="cpu", progress=False)
+        runs = rl.sweep(arms, seeds, workers=workers, device="cpu", progress=False, keep=False)
     except SweepError as error:
         print(f"Recorded as nan: {error}")
         runs = error.runs
+    scores = {}
+    for row, (name, values) in zip(rows, claim.scores(runs).items(), strict=True):
+        by_seed = dict(zip((run.config["seed"] for run in runs[name]), values, strict=True))
+        scores[row] = {f"seed {seed}": f"{by_seed.get(seed, np.nan):.4g}" for seed in seeds}
+    return scores
+
+
+def checked_settings(text: str) -> str:
+    """Return settings as a record spells them, so that equal ones share a row."""
+    try:
+        return json.dumps(TypeAdapter(dict).validate_json(text))
+    except ValidationError:
+        raise rl.UsageError(f"""{text} is not a JSON object, such as '{{"lr": 0.1}}'.""") from None
+
+
+def record(claim: claims.Claim, seeds: list[int], options: argparse.Namespace) -> None:
+    """Train the rows of a record, or only the scores that it lacks, and rewrite its file."""
+    kind = options.record
+    added = [(label, checked_settings(config)) for label, config in options.add]
+    kept = read(claim.record(kind)) if options.missing or added else {}
+    table = {row: kept.get(row, {}) for row in planned(claim, kind) + added}
+    lacking: dict[tuple[int, ...], list[Row]] = {}
+    for row, known in table.items():
+        lacking.setdefault(tuple(x for x in seeds if f"seed {x}" not in known), []).append(row)
+    for some_seeds, rows in lacking.items():
+        if some_seeds:
+            for row, scores in train(claim, rows, list(some_seeds), options.workers).items():
+                table[row] |= scores
+    columns = [f"seed {seed}" for seed in seeds]
     with claim.record(kind).open("w", encoding="utf-8", newline="") as file:
-        rows = csv.writer(file, lineterminator="\n")
-        rows.writerows([header, *kept])
-        for (label, setting), (name, scores) in zip(
-            variants, claim.scores(runs).items(), strict=True
-        ):
-            by_seed = dict(zip((run.config["seed"] for run in runs[name]), scores, strict=True))
-            rows.writerow([label, setting, *(f"{by_seed.get(seed, np.nan):.4g}" for seed in seeds)])
-    shutil.rmtree(out)
+        lines = ([*row, *map(scores.get, columns)] for row, scores in table.items())
+        csv.writer(file, lineterminator="\n").writerows([["arm", "setting", *columns], *lines])
     for label, by_setting in claim.recorded(kind).items():
-        for setting, scores in by_setting.items():
-            print(f"{label}, {setting}: {scores.mean():.3f}")
+        for setting, values in by_setting.items():
+            print(f"{label}, {setting}: {values.mean():.3f}")
 
 
 def default_seeds(claim: claims.Claim, kind: str | None) -> list[int]:
-    if kind == "trials":
+    if kind not in (None, "dial"):
         return TUNING_SEEDS
     shipped = [run.config["seed"] for run in claim.shipped(claim.method)[claim.method]]
     return shipped[:3] if kind == "dial" else shipped
@@ -87,17 +112,27 @@ def main() -> None:
     output.add_argument("--json", action="store_true", help="print each seed's score as JSON")
     output.add_argument(
         "--record",
-        choices=["trials", "dial"],
-        help="train each arm's tuning grid, or the dial, and rewrite that file in assets/claims",
+        choices=get_args(Record),
+        help="train the rows of this file in assets/claims, and rewrite it",
     )
-    parser.add_argument("--arm", action="append", help="with --record, only this arm's rows")
+    parser.add_argument("--missing", action="store_true", help="train only what that file lacks")
+    parser.add_argument(
+        "--add",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("ARM", "JSON"),
+        help="""train one more row, such as --add DQN '{"n_step": 2}'""",
+    )
     options = parser.parse_args()
-    if options.arm and not options.record:
-        parser.error("--arm needs --record")
+    if options.missing and not options.record:
+        parser.error("--missing needs --record")
+    if options.add and options.record not in ("variations", "attempts"):
+        parser.error("--add needs --record variations or --record attempts")
     claim = claims.load(options.name)
     seeds = parse_seeds(options.seeds) if options.seeds else default_seeds(claim, options.record)
     if options.record:
-        record(claim, options.record, options.arm or [*claim.arm], seeds, options.workers)
+        record(claim, seeds, options)
     else:
         retrain(claim, seeds, options.json, options.workers)
 

@@ -41,9 +41,23 @@ def atari_table() -> str:
     return markdown_table([["Experiment", "Steps", "Seeds", "Mean (range)", "Published"], *rows])
 
 
+def rivals_table() -> str:
+    """Tabulate each claim's best mean on the tuning seeds, after each round of looking for one."""
+    rows = []
+    for claim in claims.every_claim().values():
+        trials = claim.recorded("trials")
+        method = {claim.method: trials.pop(claim.method)}
+        rounds = method, trials, claim.recorded("variations"), claim.recorded("attempts")
+        means = [[x.mean() for arm in each.values() for x in arm.values()] for each in rounds]
+        cells = (f"{np.nanmax(x):.2f} ({len(x)})".replace("-", "−") for x in means)
+        rows.append([f"`{claim.name}`", *cells])
+    header = "Claim", "Method", "Rivals' grids", "Our variations", "Second attempt"
+    return markdown_table([header, *rows])
+
+
 def tables() -> list[str]:
     benchmarks = [claims.benchmark(x).compare().markdown().split("\n\n")[0] for x in every_recipe()]
-    return [*benchmarks, claims.table(), atari_table()]
+    return [*benchmarks, claims.table(), rivals_table(), atari_table()]
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from rlcourse.errors import UsageError, nearest
 from rlcourse.run import Run
 
 Runs = Mapping[str, Sequence[Run]]
+Record = Literal["trials", "variations", "attempts", "dial"]
 
 
 class Arm(BaseModel, extra="forbid", frozen=True):
@@ -28,9 +29,10 @@ class Arm(BaseModel, extra="forbid", frozen=True):
 
     def trials(self) -> list[dict[str, Any]]:
         """List the settings at each point of the grid. Those on one axis get the same value."""
+        points = product(*self.grid.values()) if self.grid else ()
         return [
             {name: v for axis, v in zip(self.grid, point, strict=True) for name in axis.split()}
-            for point in product(*self.grid.values())
+            for point in points
         ]
 
 
@@ -100,12 +102,12 @@ class Claim(BaseModel, extra="forbid", frozen=True):
             raise UsageError("A run was never evaluated, so it has no score. Set eval_episodes.")
         return {label: np.array([score(run) for run in seeds]) for label, seeds in runs.items()}
 
-    def record(self, kind: Literal["trials", "dial"]) -> Path:
+    def record(self, kind: Record) -> Path:
         """Return the path of the file that `recorded` reads."""
         return ASSETS / "claims" / f"{self.name}-{kind}.csv"
 
-    def recorded(self, kind: Literal["trials", "dial"]) -> dict[str, dict[str, np.ndarray]]:
-        """Read the scores of the tuning trials or of each difficulty, by variant and setting."""
+    def recorded(self, kind: Record) -> dict[str, dict[str, np.ndarray]]:
+        """Read the scores of the settings or difficulties that we tried, by variant and setting."""
         scores: dict[str, dict[str, np.ndarray]] = {}
         with self.record(kind).open(encoding="utf-8", newline="") as file:
             for label, setting, *by_seed in list(csv.reader(file))[1:]:

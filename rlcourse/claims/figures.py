@@ -33,7 +33,8 @@ def _draw_shipped(ax: Any, claim: Claim, shipped: Runs, **line: Any) -> None:
         curves = [score.curve(run) for run in runs]
         x = curves[0][0]
         rows = np.array([np.interp(x, *curve) for curve in curves])
-        canvas.draw_band(ax, x, rows, colours[label], label=label, **line)
+        dashes = "--" if claim.arm[label].role == "beside" else "-"  # it may lie on the method's
+        canvas.draw_band(ax, x, rows, colours[label], label=label, linestyle=dashes, **line)
     ax.set(xlabel=score.x_label, ylabel=score.y_label, yscale=score.y_scale)
     if shipped and claim.lowest_drawn is not None:
         ax.set_ylim(claim.lowest_drawn, ax.dataLim.y1 + 1)
@@ -141,7 +142,7 @@ def dial(claim: Claim | str) -> Picture:
     recorded = claim.recorded("dial")
     figure, (ax,) = new_figure(8, 3.5)
     colours, places = _colours(claim), range(len(claim.dial_values))
-    for (label, by_value), marker in zip(recorded.items(), "os^v", strict=False):
+    for (label, by_value), marker in zip(recorded.items(), "os^vD", strict=False):
         rows = np.array(list(by_value.values())).T
         layer = 3 if label == claim.method else 2
         canvas.draw_band(ax, places, rows, colours[label], marker=marker, label=label, zorder=layer)

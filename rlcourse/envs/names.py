@@ -50,6 +50,9 @@ def resolve_id(name: str) -> str:
     if _squash(namespace or "") == "minatar" and not _newest_ids(namespace):
         require_extra("minatar", "projects")
         importlib.import_module("minatar.gym").register_envs()
+    if stem.startswith("popgym") and stem not in _newest_ids(namespace):
+        require_extra("popgym", "projects")
+        importlib.import_module("popgym")
     if stem not in _newest_ids(namespace):
         import ale_py
 

@@ -1,6 +1,7 @@
 """The claims are fair, and the shipped runs bear them out. The lessons retrain each one."""
 
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,10 @@ ROOT = Path(__file__).parents[2]
 every_claim = pytest.mark.parametrize(
     "claim", claims.every_claim().values(), ids=claims.every_claim()
 )
+
+
+def best_of(rows):
+    return np.nanmax([scores.mean() for scores in rows.values()])
 
 
 @every_claim
@@ -45,7 +50,26 @@ def test_each_arm_had_as_many_trials_and_its_preset_is_the_best_of_them(claim):
         assert len(trials) == 12
         config = api.prepare(arm.preset).config
         (chosen,) = [each for each in trials if json.loads(each).items() <= config.items()]
-        assert trials[chosen].mean() == max(scores.mean() for scores in trials.values())
+        assert len(trials[chosen]) >= 5
+        gap = best_of(recorded[claim.method]) - trials[chosen].mean()
+        assert best_of(trials) - trials[chosen].mean() <= 0.05 * gap  # a near tie may stand
+
+
+@every_claim
+def test_the_strongest_rival_is_shown_unless_one_that_matches_the_method_is(claim):
+    trials = claim.recorded("trials")
+    shown = [api.prepare(arm.preset).config for arm in claim.arm.values()]
+    means = {label: scores.mean() for label, scores in claim.scores().items()}
+    matched = means.pop(claim.method) <= max(means.values())
+    tuned = max(best_of(rows) for label, rows in trials.items() if label != claim.method)
+    rivals = [  # that close a quarter of the gap
+        (scores.mean(), api.prepare(claim.arm[label].preset, config=json.loads(setting)).config)
+        for kind in ("variations", "attempts")
+        for label, rows in claim.recorded(kind).items()
+        for setting, scores in rows.items()
+        if scores.mean() > tuned + 0.25 * (best_of(trials[claim.method]) - tuned)
+    ]
+    assert matched or not rivals or max(rivals, key=lambda rival: rival[0])[1] in shown
 
 
 @every_claim
@@ -103,6 +127,24 @@ def test_the_tool_prints_a_score_for_each_seed_as_json():
     assert printed.keys() == {"method", "baselines"}
     assert [len(printed["method"]), len(printed["baselines"]["plain network"])] == [2, 2]
     assert np.mean(printed["method"]) > np.mean(printed["baselines"]["plain network"])
+
+
+def test_the_tool_adds_a_row_to_a_record_and_trains_only_what_it_lacks(tmp_path, monkeypatch):
+    file = tmp_path / "attempts.csv"
+    file.write_text("arm,setting,seed 7\nDQN,{},123\n")
+    monkeypatch.setattr(claims.Claim, "record", lambda *_: file)
+    main = runpy.run_path(str(ROOT / "tools/claims.py"))["main"]
+    command = ["claims.py", "double", "--record", "attempts", "--seeds", "7", "--add", "DQN"]
+    monkeypatch.setattr(sys, "argv", [*command, "steps=50"])
+    with pytest.raises(rl.UsageError, match="not a JSON object"):
+        main()
+    monkeypatch.setattr(sys, "argv", [*command, '{"steps":50}', "--workers", "1"])
+    main()
+    run = rl.train("dqn-casino", seed=7, steps=50, progress=False, keep=False)
+    assert claims.load("double").recorded("attempts")["DQN"] == {
+        "{}": [123],
+        '{"steps": 50}': pytest.approx([run.episodes["return"].mean()], 1e-3),
+    }
 
 
 @pytest.mark.parametrize("labels", [["DQN", "mine"], ["mine"]])

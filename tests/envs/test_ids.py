@@ -142,6 +142,17 @@ def test_a_minatar_game_depends_on_its_seed_and_not_on_the_game_before(game):
         assert first == again
 
 
+@pytest.mark.parametrize("task", ["RepeatFirstEasy", "PositionOnlyCartPoleEasy"])
+def test_a_popgym_task_needs_no_import_and_depends_only_on_its_seed(task):
+    def play(seed):
+        return [env.reset(seed=seed)[0], *(env.step(1)[0] for _ in range(5))]
+
+    env = envs.make(envs.TaskConfig(env=f"popgym-{task}"))
+    first, other, again = play(0), play(1), play(0)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
 @pytest.mark.parametrize("value", [{1: "a"}, {3, 4}, Path("maze.txt")])
 def test_an_option_that_a_run_folder_would_change_is_refused(value):
     with pytest.raises(rl.UsageError, match="env_options"):
