@@ -124,14 +124,16 @@ def bridge_values(tables: Mapping[str, Sequence[np.ndarray]]) -> Explorer:
         raise UsageError("bridge_values needs at least one table of Q-values for each label.")
     rows = np.arange(len(next(iter(tables.values()))[0]))
     settings = {"xlabel": "row of the bridge", "ylabel": "Q", "xticks": rows + 1}
-    figure, axes = canvas.new_panels(len(tables), 3.6, ylim=(-0.1, 1.1), **settings)
+    figure, axes = canvas.new_panels(len(tables), 3.6, **settings)
 
     def draw(episode: int) -> None:
         safe = np.array(SAFE_PANES)[rows]
+        highest = max(1, *(history[episode].max() for history in tables.values()))
         for ax, (label, history) in zip(axes, tables.items(), strict=True):
             holds, breaks = history[episode][rows, safe], history[episode][rows, 1 - safe]
             ax.bar(rows + 0.8, holds, 0.4, color=BLUE, label="the pane that holds")
             ax.bar(rows + 1.2, breaks, 0.4, color=RED, label="the pane that breaks")
+            ax.set_ylim(-0.1 * highest, 1.1 * highest)
             right = (holds > breaks).sum()
             ax.set_title(f"{as_text(label)}: prefers the safe pane in {right} of {len(rows)} rows")
         canvas.legend_below(ax)

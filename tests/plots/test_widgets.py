@@ -217,3 +217,8 @@ def test_a_widget_for_one_environment_says_what_it_needs(make_run, words):
 def test_the_casino_needs_a_snapshot_at_each_copy_of_the_network():
     with pytest.raises(rl.UsageError, match="target_every"):
         plots.casino_values(with_snapshots("double-casino", target_every=7))
+
+
+def test_the_bridge_shows_the_whole_of_a_value_that_overshoots():
+    explorer = plots.bridge_values({"right": [np.ones((8, 2))], "high": [np.full((8, 2), 7.0)]})
+    assert all(ax.get_ylim()[1] > 7 for ax in explorer.figure.axes)
