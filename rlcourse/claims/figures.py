@@ -166,7 +166,8 @@ def overview() -> Picture:
         others = sorted(scores.keys() - judged, key=lambda label: scores[label].mean())
         _draw_shipped(ax, claim, {x: runs[x] for x in judged + others[-1:]}, linewidth=2.2)
         ax.set_title(f"{claim.lesson:02} · {claim.title}", fontweight="bold", loc="left")
-        ax.legend(fontsize=8, framealpha=0.5, loc="right" if claim.name == "drqn" else "best")
+        place = {"drqn": "right", "target": (0.42, 0.14)}.get(claim.name, "best")
+        ax.legend(fontsize=8, framealpha=0.5, loc=place)
     description = "Learning curves of each method, in blue, beside its rivals."
     description += f" There is a panel for each of {listed(claim.title for claim in claims)}."
     return Picture(figure, description, [BAND])
