@@ -79,6 +79,9 @@ def record(claim: claims.Claim, seeds: list[int], options: argparse.Namespace) -
     kind = options.record
     added = [(label, checked_settings(config)) for label, config in options.add]
     kept = read(claim.record(kind)) if options.missing or added else {}
+    columns = [f"seed {seed}" for seed in seeds]
+    if any(row.keys() - {"arm", "setting", *columns} for row in kept.values()):
+        raise rl.UsageError("The file has other seeds, which would be lost. Add them to --seeds.")
     table = {row: kept.get(row, {}) for row in planned(claim, kind) + added}
     lacking: dict[tuple[int, ...], list[Row]] = {}
     for row, known in table.items():
@@ -87,7 +90,6 @@ def record(claim: claims.Claim, seeds: list[int], options: argparse.Namespace) -
         if some_seeds:
             for row, scores in train(claim, rows, list(some_seeds), options.workers).items():
                 table[row] |= scores
-    columns = [f"seed {seed}" for seed in seeds]
     with claim.record(kind).open("w", encoding="utf-8", newline="") as file:
         lines = ([*row, *map(scores.get, columns)] for row, scores in table.items())
         csv.writer(file, lineterminator="\n").writerows([["arm", "setting", *columns], *lines])

@@ -138,6 +138,9 @@ def test_the_tool_adds_a_row_to_a_record_and_trains_only_what_it_lacks(tmp_path,
     monkeypatch.setattr(sys, "argv", [*command, "steps=50"])
     with pytest.raises(rl.UsageError, match="not a JSON object"):
         main()
+    monkeypatch.setattr(sys, "argv", [*command, "{}", "--seeds", "8"])
+    with pytest.raises(rl.UsageError, match="would be lost"):
+        main()
     monkeypatch.setattr(sys, "argv", [*command, '{"steps":50}', "--workers", "1"])
     main()
     run = rl.train("dqn-casino", seed=7, steps=50, progress=False, keep=False)
