@@ -107,6 +107,12 @@ def test_a_double_stop_ends_the_queue_and_keeps_the_run():
         expect(page.locator(ERRORS)).to_have_count(1)
 
 
+def wait_for_an_episode(folders):
+    """Wait for a row, since a run writes its tables' headings before its first step."""
+    tables = f"{folders}/episodes.csv"
+    wait_for(lambda: any(file.read_text().count("\n") > 1 for file in Path().glob(tables)))
+
+
 def test_stop_in_a_cell_of_several_runs_and_in_a_sweep():
     several = "runs = [rl.train('dqn-cartpole-plain', seed=s, progress=False) for s in range(3)]"
     sweep = "arms = {'a': {'preset': 'q-cliff', 'episodes': 20}}\n"
@@ -116,7 +122,7 @@ def test_stop_in_a_cell_of_several_runs_and_in_a_sweep():
     Path("stop.ipynb").write_bytes(as_bytes([*map(nbformat.v4.new_code_cell, cells)]))
     with lab(["rlcourse", "lab", "."], "lab/tree/stop.ipynb") as page:
         run_all(page)
-        wait_for(lambda: [*Path().glob("runs/*/metrics.csv")])
+        wait_for_an_episode("runs/*")
         page.locator(STOP).click()
         expect(cell_with(page, several)).to_contain_text(
             "rl.load('runs/dqn-cartpole-plain-1').resume()"
@@ -129,7 +135,7 @@ def test_stop_in_a_cell_of_several_runs_and_in_a_sweep():
         cell.locator(".jp-InputPrompt").click()
         page.evaluate(f"void {APP}.commands.execute('notebook:run-cell')")
         expect(cell).to_contain_text("[1/2] a, seed 0")
-        wait_for(lambda: [*Path().glob("runs/sweep-*/b/*/metrics.csv")])
+        wait_for_an_episode("runs/sweep-*/b/*")
         page.locator(STOP).dblclick(delay=60)
         expect(cell).to_contain_text("Stopped, with 1 of 2 runs finished")
         expect(cell).not_to_contain_text("Traceback")
