@@ -12,7 +12,6 @@ ATARI = {
     "dqn-pong": "−3.2",
     "nec-pong": "20.4",
     "mfec-pong-long": "−20.0",
-    "dqn-mspacman": "1,657",
     "nec-mspacman": "4,143",
     "mfec-mspacman": "3,803",
     "mfec-mspacman-paper": "3,803",
