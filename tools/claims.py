@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import get_args
@@ -47,7 +48,9 @@ def read(path: Path) -> dict[Row, dict[str, str]]:
     return {(row["arm"], row["setting"]): row for row in rows}
 
 
-def train(claim: claims.Claim, rows: list[Row], seeds: list[int], workers: int | None) -> Scores:
+def train(
+    claim: claims.Claim, rows: list[Row], seeds: list[int], out: Path, workers: int | None
+) -> Scores:
     """Score each row on each seed. A run that diverges scores nan."""
     arms = {}
     for label, setting in rows:
@@ -55,7 +58,7 @@ def train(claim: claims.Claim, rows: list[Row], seeds: list[int], workers: int |
         config = change if isinstance(change, dict) else {"env_options": {claim.dial: change}}
         arms[f"{label} {setting}"] = claim.arms(label, config=config | NO_CURVES)[label]
     try:
-        runs = rl.sweep(arms, seeds, workers=workers, device="cpu", progress=False, keep=False)
+        runs = rl.sweep(arms, seeds, out, workers=workers, device="cpu", progress=False)
     except SweepError as error:
         print(f"Recorded as nan: {error}")
         runs = error.runs
@@ -77,6 +80,7 @@ def checked_settings(text: str) -> str:
 def record(claim: claims.Claim, seeds: list[int], options: argparse.Namespace) -> None:
     """Train the rows of a record, or only the scores that it lacks, and rewrite its file."""
     kind = options.record
+    out = Path("runs", "claims", claim.record(kind).stem)  # so that a stopped command resumes
     added = [(label, checked_settings(config)) for label, config in options.add]
     kept = read(claim.record(kind)) if options.missing or added else {}
     columns = [f"seed {seed}" for seed in seeds]
@@ -88,11 +92,12 @@ def record(claim: claims.Claim, seeds: list[int], options: argparse.Namespace) -
         lacking.setdefault(tuple(x for x in seeds if f"seed {x}" not in known), []).append(row)
     for some_seeds, rows in lacking.items():
         if some_seeds:
-            for row, scores in train(claim, rows, list(some_seeds), options.workers).items():
+            for row, scores in train(claim, rows, [*some_seeds], out, options.workers).items():
                 table[row] |= scores
     with claim.record(kind).open("w", encoding="utf-8", newline="") as file:
         lines = ([*row, *map(scores.get, columns)] for row, scores in table.items())
         csv.writer(file, lineterminator="\n").writerows([["arm", "setting", *columns], *lines])
+    shutil.rmtree(out, ignore_errors=True)
     for label, by_setting in claim.recorded(kind).items():
         for setting, values in by_setting.items():
             print(f"{label}, {setting}: {values.mean():.3f}")

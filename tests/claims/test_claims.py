@@ -52,7 +52,7 @@ def test_each_arm_had_as_many_trials_and_its_preset_is_the_best_of_them(claim):
         (chosen,) = [each for each in trials if json.loads(each).items() <= config.items()]
         assert len(trials[chosen]) >= 5
         gap = best_of(recorded[claim.method]) - trials[chosen].mean()
-        assert best_of(trials) - trials[chosen].mean() <= 0.05 * gap  # a near tie may stand
+        assert best_of(trials) - trials[chosen].mean() <= 0.03 * gap  # a near tie may stand
 
 
 @every_claim
@@ -142,7 +142,12 @@ def test_the_tool_adds_a_row_to_a_record_and_trains_only_what_it_lacks(tmp_path,
     with pytest.raises(rl.UsageError, match="would be lost"):
         main()
     monkeypatch.setattr(sys, "argv", [*command, '{"steps":50}', "--workers", "1"])
+    with monkeypatch.context() as stopped, pytest.raises(ZeroDivisionError):
+        stopped.setattr(claims.Claim, "scores", lambda *_: 1 / 0)
+        main()
+    assert [*Path("runs/claims").glob("*/*/seed-7/run.json")]
     main()
+    assert not [*Path("runs/claims").iterdir()]
     run = rl.train("dqn-casino", seed=7, steps=50, progress=False, keep=False)
     assert claims.load("double").recorded("attempts")["DQN"] == {
         "{}": [123],
