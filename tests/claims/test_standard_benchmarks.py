@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import rlcourse as rl
-from rlcourse import claims
+from rlcourse import claims, plots
 from rlcourse.claims.benchmarks import every_recipe
 from rlcourse.sweeps import jobs
 from rlcourse.training.config import Config
@@ -39,3 +39,10 @@ def test_a_wrong_name_is_explained():
         claims.benchmark("minitar")
     with pytest.raises(rl.UsageError, match="It has: Breakout"):
         claims.movie("minatar", "Pong")
+
+
+def test_seconds_leave_out_the_evaluation_before_training():
+    runs = claims.benchmark("episodic").only("DQN")
+    assert runs["Frostbite"]["DQN"][0].evaluations["seconds"][0] > 0
+    for ax in plots.benchmark_curves(runs, x="seconds").figure.axes:
+        assert min(line.get_xdata()[0] for line in ax.lines if line.get_linestyle() == "-") == 0
