@@ -15,8 +15,6 @@ ATARI = {
     "nec-mspacman": "4,143",
     "mfec-mspacman": "3,803",
     "mfec-mspacman-paper": "3,803",
-    "drqn-pong": "12.1",
-    "dqn-pong-flicker": "−9.9",
 }
 
 
