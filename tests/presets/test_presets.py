@@ -44,9 +44,15 @@ TRL = {"steps": 20_000, "random_steps": 1000, "eval_every": 500, "eval_episodes"
 TRL |= {"batch_size": 256, "replay_size": 10**6, "gamma": 0.99, "lr": 1e-3, "actor_lr": 1e-3}
 TRL |= {"action_noise": 0.1, "hidden": [400, 300], "update_every": 1}
 SKIPS = {"max_skip": 20, "skip_epsilon": 0.1, "decision_cost": 0}
+MINATAR = {"steps": 5 * 10**6, "convolutions": [[16, 3, 1]], "hidden": [128], "layer_norm": False}
+MINATAR |= {"optimizer": "rmsprop", "lr": 2.5e-4, "rmsprop_decay": 0.95, "optimizer_eps": 0.01}
+MINATAR |= {"batch_size": 32, "replay_size": 10**5, "learning_starts": 5000, "update_every": 1}
+MINATAR |= {"target_every": 1000, "epsilon_steps": 10**5, "epsilon_end": 0.1, "num_envs": 1}
+MINATAR |= {"loss": "huber", "reduction": "mean", "double": False, "dueling": False, "n_step": 1}
 GRIDS = "cliff", "bridge", "zigzag"
 REFERENCE_VALUES = {
     "dqn-breakout-paper": TRANSFER,
+    "dqn-minatar-paper": MINATAR,
     "drqn-breakout-paper": PFRL | RECURRENT | {"double": True, "start_state": "stored"},
     **{f"mfec-{game}-paper": MFEC for game in ("pong", "mspacman")},
     **{f"nec-{game}-paper": NEC for game in ("pong", "mspacman")},
