@@ -14,7 +14,7 @@ from rlcourse.plots.learning import (
     label_axes,
     on_one_grid,
     protocol_note,
-    seed_curve,
+    run_curve,
     smoothing_window,
 )
 from rlcourse.plots.output import Picture
@@ -47,9 +47,7 @@ def _legend_above(figure: Any) -> None:
 
 
 def _curve(run: Run, table: str, x: str, column: str, window: int) -> tuple[np.ndarray, np.ndarray]:
-    places, values = seed_curve(getattr(run, table), x, column, window)
-    if x == "seconds":  # an untrained agent can stall for minutes in its first evaluation
-        places = places - run.evaluations[x][run.evaluations["step"] == 0].sum()
+    places, values = run_curve(run, table, x, column, window)
     return places * (run.config["action_repeat"] if x == "step" else 1), values
 
 
@@ -64,7 +62,7 @@ def benchmark_curves(
     """Plot a column of a table as `curves` does, with a panel for each environment.
 
     `dashed` names a second column, such as "predicted", whose medians are added as dashed lines.
-    Under `action_repeat`, each repeat counts as a step. Seconds start at the first step.
+    Under `action_repeat`, each repeat counts as a step.
     """
     if not isinstance(runs, Benchmark) or not runs:
         raise UsageError("Give what rl.benchmark returns. For one environment, use plots.curves.")

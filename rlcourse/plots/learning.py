@@ -20,7 +20,11 @@ from rlcourse.sweeps.statistics import running_mean
 
 Groups = Mapping[str, Run | Sequence[Run]]
 
-X_LABELS = {"step": "environment steps", "episode": "episodes", "seconds": "seconds of training"}
+X_LABELS = {
+    "step": "environment steps",
+    "episode": "episodes",
+    "seconds": "seconds since the first step",
+}
 Y_LABELS = {
     "return": "return per episode",
     "length": "steps per episode",
@@ -75,6 +79,16 @@ def seed_curve(table: Table, x: str, column: str, window: int = 1) -> tuple[np.n
     return smoothed(table[x][known], table[column][known], window)
 
 
+def origin(run: Run, x: str) -> float:
+    """Return `x` when training began. An untrained agent's evaluation can take minutes."""
+    return float(run.evaluations[x][run.evaluations["step"] == 0].sum()) if x == "seconds" else 0
+
+
+def run_curve(run: Run, table: str, x: str, column: str, window: int) -> tuple[np.ndarray, ...]:
+    places, values = seed_curve(getattr(run, table), x, column, window)
+    return places - origin(run, x), values
+
+
 def on_one_grid(seeds: list) -> tuple[np.ndarray, np.ndarray]:
     """Return points on the stretch that all curves cover, and a row of values for each curve."""
     start, end = max(x[0] for x, _ in seeds), min(x[-1] for x, _ in seeds)
@@ -98,8 +112,8 @@ def draw_seeds(ax: Any, seeds: list, colour: str, label: str, each_seed: bool = 
     end_apart = min(ends) < 0.9 * max(ends)
     if each_seed or end_apart or not len(grid):
         for x, y in seeds:
-            shown = each_seed | (np.append(x[1:], np.inf) > min(ends))
-            ax.plot(x[shown], y[shown], color=colour, linewidth=0.9, alpha=0.6)
+            shown = x if each_seed else np.unique(np.maximum(x, min(ends)))
+            ax.plot(shown, np.interp(shown, x, y), color=colour, linewidth=0.9, alpha=0.6)
     label = f"{as_text(label)} ({len(seeds)} seeds)"
     if each_seed:
         ax.plot(grid, np.median(rows, axis=0), color=colour, linewidth=2.2, label=label)
@@ -153,7 +167,8 @@ def curves(
 
     A list is drawn as its median over a band that spans all its seeds, or over `each_seed`.
     `panels` gives each label a panel of its own. `window` sets the rows in the running mean.
-    `mark_evaluation` adds a star for each run's last evaluation.
+    `mark_evaluation` adds a star for each run's last evaluation. `x="seconds"` is wall time since
+    the first step, with the evaluations that came after it.
     """
     if table not in Tables._fields:
         raise UsageError(f"A run has no table '{table}'. {nearest(table, Tables._fields)}")
@@ -163,12 +178,13 @@ def curves(
         window = smoothing_window(ends) if table == "episodes" else 1
     figure, axes = canvas.new_panels(len(lists), 4.1) if panels else new_figure(7.5, 4.1)
     for (label, runs), colour, ax in zip(lists.items(), cycle(COLOURS), cycle(axes)):
-        seeds = [seed_curve(getattr(run, table), x, column, window) for run in runs]
+        seeds = [run_curve(run, table, x, column, window) for run in runs]
         notes += draw_seeds(ax, seeds, colour, label, each_seed)
         names, star = ax.get_legend_handles_labels()[1], "last evaluation, greedy"
         if mark_evaluation:
-            points = last_evaluations(label, runs, x, column)
-            ax.plot(*points, "*", color=colour, ms=11, label=None if star in names else star)
+            places, values = last_evaluations(label, runs, x, column)
+            places = places - [origin(run, x) for run in runs]
+            ax.plot(places, values, "*", color=colour, ms=11, label=None if star in names else star)
         label_axes(ax, x, column, window)
         ax.label_outer()
         if panels:

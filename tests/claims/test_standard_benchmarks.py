@@ -46,3 +46,7 @@ def test_seconds_leave_out_the_evaluation_before_training():
     assert runs["Frostbite"]["DQN"][0].evaluations["seconds"][0] > 0
     for ax in plots.benchmark_curves(runs, x="seconds").figure.axes:
         assert min(line.get_xdata()[0] for line in ax.lines if line.get_linestyle() == "-") == 0
+    run = runs["Frostbite"]["DQN"][0]
+    alone = plots.curves(run, table="evaluations", x="seconds", mark_evaluation=True)
+    curve, star = (line.get_xdata() for line in alone.figure.axes[0].lines)
+    assert (curve[0], curve[-1]) == (0, star[0])
