@@ -58,6 +58,32 @@ def test_the_actor_finds_the_best_action_and_the_critic_its_value():
     assert [agent.value(0), agent.value(1)] == pytest.approx([1, 1], abs=0.15)
 
 
+def test_updates_on_hopper_match_stable_baselines3():
+    import stable_baselines3 as sb3
+
+    config = {"hidden": [32, 32], "layer_norm": False, "output_scale": 1, "lr_decay_to": 1}
+    config |= {"lr": 1e-3, "actor_lr": 1e-3, "tau": 0.005, "learning_starts": 10_000}
+    ours = quick("ddpg-mujoco", 400, config).agent
+    theirs = sb3.DDPG("MlpPolicy", "Hopper-v5", policy_kwargs={"net_arch": [32, 32]}, device="cpu")
+    theirs.set_logger(sb3.common.logger.Logger(None, []))
+    networks = ours.actor, ours.critic, ours.target_actor, ours.target_critic
+    twins = theirs.actor, theirs.critic, theirs.actor_target, theirs.critic_target
+    weights = [list(torch.nn.ModuleList(each).parameters()) for each in (networks, twins)]
+    for mine, twin in zip(*weights, strict=True):
+        twin.data.copy_(mine)
+
+    batch = ours.replay.batch(ours.replay.usable_slots())
+    assert batch.terminated.any()
+    columns = batch.next_observation, batch.terminated[:, None], batch.reward[:, None]
+    samples = sb3.common.type_aliases.ReplayBufferSamples(batch.observation, batch.action, *columns)
+    ours.replay.sample = lambda *_: batch
+    theirs.replay_buffer.sample = lambda *_, **__: samples
+    for step in range(20):
+        ours.learn(Clock(step))
+    theirs.train(20)
+    torch.testing.assert_close(*weights, rtol=0, atol=1e-4)  # an update moves a weight by 1e-3
+
+
 def test_targets_start_as_copies_and_move_by_tau():
     fresh = quick(FAMILY[0], 1).agent
     assert same(fresh.critic.state_dict(), fresh.target_critic.state_dict())
