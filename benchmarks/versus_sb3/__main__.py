@@ -1,7 +1,7 @@
 """Runs the course and Stable-Baselines3 in turn, and prints how they compare.
 
-python -m benchmarks.versus_sb3 [steps] [memory] [cartpole] [pong] [--works NAME ...]
-                                [--pairs N] [--seeds A B]
+python -m benchmarks.versus_sb3 [steps] [memory] [cartpole] [pong] [hopper]
+                                [--works NAME ...] [--pairs N] [--seeds A B]
 
 It needs the bench extra, and Linux or macOS. Close other programs first.
 """
@@ -18,7 +18,7 @@ from typing import Any
 from .works import CARTPOLE_BAR, WORKS
 
 SIDES = "ours", "theirs"
-PONG_SECONDS = 300
+PONG_SECONDS, HOPPER_STEPS = 300, 100_000
 
 
 def _measure(side: str, name: str, *arguments: Any) -> tuple[Any, float]:
@@ -70,15 +70,21 @@ def pong(options: argparse.Namespace) -> None:
     print(f"SB3 on Pong after {PONG_SECONDS} s: {taken:,} steps, and a score of {score:.1f}.")
 
 
+def hopper(options: argparse.Namespace) -> None:
+    for seed in range(options.seeds[0], options.seeds[1] + 1):
+        score = alone("theirs", "hopper_after", HOPPER_STEPS, seed)[0]
+        print(f"SB3's DDPG on Hopper after {HOPPER_STEPS:,} steps, seed {seed}: {score:.0f}.")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, memory, cartpole, pong)}
+    parts = {part.__name__: part for part in (steps, memory, cartpole, pong, hopper)}
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("parts", nargs="*", help="all of them by default")
+    parser.add_argument("parts", nargs="*", help="by default all but hopper, the longest")
     parser.add_argument("--works", nargs="+", choices=WORKS, default=list(WORKS))
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--seeds", type=int, nargs=2, default=(100, 109))
     chosen = parser.parse_args()
     if unknown := set(chosen.parts) - parts.keys():
         parser.error(f"there is no part '{min(unknown)}'")
-    for part in chosen.parts or parts:
+    for part in chosen.parts or list(parts)[:-1]:
         parts[part](chosen)

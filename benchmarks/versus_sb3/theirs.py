@@ -143,3 +143,12 @@ def pong_after(seconds: float, seed: int) -> tuple[int, float]:
     _learn(model, 10_000_000, lambda _: time.perf_counter() < deadline, threads=2)
     scores, _ = evaluate_policy(model, _pong(seed + 1), 5, return_episode_rewards=True)
     return model.num_timesteps, float(np.mean(scores))
+
+
+def hopper_after(steps: int, seed: int) -> float:
+    """The mean return of 12 episodes, with Tianshou's settings. SB3's defaults give the rest."""
+    noise = NormalActionNoise(np.zeros(3), np.full(3, 0.1))
+    options: dict[str, Any] = {"learning_starts": 25_000, "policy_kwargs": {"net_arch": [256, 256]}}
+    model = DDPG("MlpPolicy", "Hopper-v5", action_noise=noise, seed=seed, device="cpu", **options)
+    _learn(model, steps, lambda _: True)
+    return float(np.mean(evaluate_policy(model, make_vec_env("Hopper-v5", seed=seed + 1), 12)[0]))
