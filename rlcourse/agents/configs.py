@@ -67,6 +67,15 @@ class ReplayConfig(AgentConfig):
         return {"replay_size": stored, "batch_size": 4 * self.batch_size * numbers}
 
 
+class NStepConfig(ReplayConfig):
+    n_step: PositiveInt = 1
+    """Real rewards in each target before it bootstraps."""
+
+    def bytes_needed(self, agent: Agent, *buffers: Any) -> dict[str, int]:
+        rewards = 16 * self.batch_size * self.n_step
+        return super().bytes_needed(agent, *buffers) | {"n_step": rewards}
+
+
 class NetworkConfig(DescentConfig):
     convolutions: Annotated[Trunk, IMAGES, OUR_NETWORK] = "auto"
     """For images: a list of [filters, kernel, stride]. "auto" is the Nature trunk where it fits."""

@@ -13,7 +13,7 @@ from torch.nn.functional import mse_loss
 
 from rlcourse.agents.base import Agent, Clock, Decision, Names, Step
 from rlcourse.agents.batching import batched
-from rlcourse.agents.configs import BatchSize, NetworkConfig, ReplayConfig, Widths
+from rlcourse.agents.configs import BatchSize, NetworkConfig, NStepConfig, Widths
 from rlcourse.agents.descent import Descent, LearningRate
 from rlcourse.errors import UsageError
 from rlcourse.memory import Replay
@@ -21,7 +21,7 @@ from rlcourse.networks import Actor, Critic, Layers, as_batch, predict
 from rlcourse.networks.encoder import LARGEST_REAL_BOUND
 
 
-class DDPGConfig(ReplayConfig, NetworkConfig):
+class DDPGConfig(NStepConfig, NetworkConfig):
     hidden: Widths = (400, 300)
     """The widths of the dense layers of each network, as a list."""
     lr: LearningRate = 1e-3
@@ -171,9 +171,9 @@ class DDPG(Agent):
 
     @cached_property
     def replay(self) -> Any:
-        size, gamma = self.config.replay_size, self.config.gamma
+        size, gamma, n_step = self.config.replay_size, self.config.gamma, self.config.n_step
         both = self.observation_space, self.action_space
-        return Replay(size, *both, gamma, device=self.device, lanes=self.num_envs)
+        return Replay(size, *both, gamma, n_step, self.device, lanes=self.num_envs)
 
     @cached_property
     def critic_descent(self) -> Descent:

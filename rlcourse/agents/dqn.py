@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from rlcourse import rules
 from rlcourse.agents.base import Agent, Clock, Decision, Names, Step, count_actions
 from rlcourse.agents.batching import batched
-from rlcourse.agents.configs import EpsilonConfig, NetworkConfig, ReplayConfig
+from rlcourse.agents.configs import EpsilonConfig, NetworkConfig, NStepConfig
 from rlcourse.agents.descent import Descent
 from rlcourse.errors import UsageError
 from rlcourse.memory import Batch, Replay
@@ -21,13 +21,11 @@ from rlcourse.networks import QNetwork, own_head, predict, trunk_and_head
 from rlcourse.networks.surgery import freeze_convolutions, output_names
 
 
-class DQNConfig(EpsilonConfig, ReplayConfig, NetworkConfig):
+class DQNConfig(EpsilonConfig, NStepConfig, NetworkConfig):
     double: bool = False
     """Let the online network choose the next action, and the target network value it."""
     dueling: bool = False
     """Give the network separate streams for value and advantage."""
-    n_step: PositiveInt = 1
-    """Real rewards in each target before it bootstraps."""
 
     output_scale: PositiveFloat = 1.0
     """Multiplies the network's output. Below 1, Q-values start nearer 0 and jitter less."""
@@ -164,8 +162,7 @@ class DQN(Agent):
         return Descent(self.network, self.config, self.own_optimizer)
 
     def memory_needed(self) -> dict[str, int]:
-        rewards = 16 * self.config.batch_size * self.config.n_step
-        return self.config.bytes_needed(self, Replay) | {"n_step": rewards}
+        return self.config.bytes_needed(self, Replay)
 
     def load_policy_state(self, state: dict[str, Any]) -> None:
         super().load_policy_state(state)

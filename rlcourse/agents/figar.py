@@ -5,11 +5,11 @@ and asked about soft ones, which biases it, so ours has an output for each repet
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
@@ -24,6 +24,8 @@ from rlcourse.settings import Fraction
 
 
 class FiGARConfig(DDPGConfig):
+    n_step: Annotated[int, Field(ge=1, le=1)] = 1
+    """Always 1, because each of FiGAR's targets covers one repetition."""
     max_skip: SkipLength = 20
     """J: the most steps that an action is repeated for."""
     skip_epsilon: Fraction = 0.1

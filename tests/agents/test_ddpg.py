@@ -9,6 +9,7 @@ from helpers import Counter, EveryStep, quick, same
 
 import rlcourse as rl
 from rlcourse.agents import Clock
+from rlcourse.rules import ddpg_target
 
 FAMILY = ["ddpg-pendulum", "figar-pendulum", "temporl-ddpg-pendulum"]
 LOPSIDED = spaces.Box(np.float32([0, -3]), np.float32([1, 5]))
@@ -82,6 +83,20 @@ def test_updates_on_hopper_match_stable_baselines3():
         ours.learn(Clock(step))
     theirs.train(20)
     torch.testing.assert_close(*weights, rtol=0, atol=1e-4)  # an update moves a weight by 1e-3
+
+
+@pytest.mark.parametrize("preset", ["ddpg-pendulum", "temporl-ddpg-pendulum"])
+@pytest.mark.parametrize("truncates", [False, True])
+def test_n_step_targets_stop_at_an_episodes_end(preset, truncates):
+    actions = spaces.Box(-1, 1, (1,))
+    config = {"n_step": 3, "gamma": 0.5, "num_envs": 2}
+    agent = quick(preset, 8, config, env=lambda: Counter(4, truncates, actions=actions)).agent
+    targets = []
+    agent.target_value = lambda observations: torch.full((len(observations),), 16.0)
+    agent.rules["ddpg_target"] = lambda *parts: targets.append(ddpg_target(*parts)) or targets[0]
+    agent.critic_loss(agent.replay.batch(agent.replay.usable_slots()))
+    expected = [3.75, 3.75, 5.5, 9] if truncates else [3.75, 1.75, 1.5, 1]
+    assert targets[0].tolist() == np.repeat(expected, 2).tolist()
 
 
 def test_targets_start_as_copies_and_move_by_tau():
