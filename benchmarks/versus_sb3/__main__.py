@@ -86,5 +86,5 @@ if __name__ == "__main__":
     chosen = parser.parse_args()
     if unknown := set(chosen.parts) - parts.keys():
         parser.error(f"there is no part '{min(unknown)}'")
-    for part in chosen.parts or list(parts)[:-1]:
+    for part in chosen.parts or ("steps", "memory", "cartpole", "pong"):
         parts[part](chosen)
